@@ -1,0 +1,78 @@
+"""The pinhole camera, and where it stands and looks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from line.geodesy import Array
+
+_NED_TO_ENU = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
+_OPTICAL_TO_FRD = np.array([[0.0, 0, 1], [1, 0, 0], [0, 1, 0]])
+
+
+def attitude(yaw_deg: float, pitch_deg: float = 0.0, roll_deg: float = 0.0) -> Rotation:
+    """Forward-right-down to north-east-down, as MAVLink gives attitudes. Pitch is positive up."""
+    return Rotation.from_euler("ZYX", [yaw_deg, pitch_deg, roll_deg], degrees=True)
+
+
+def yaw_pitch_roll_deg(rotation: Rotation) -> tuple[float, float, float]:
+    """The inverse of `attitude`. Straight down, where yaw and roll coincide, roll is 0."""
+    m = rotation.as_matrix()
+    level = np.hypot(m[0, 0], m[1, 0])
+    yaw = np.arctan2(m[1, 0], m[0, 0]) if level > 1e-6 else np.arctan2(-m[0, 1], m[1, 1])
+    roll = np.arctan2(m[2, 1], m[2, 2]) if level > 1e-6 else 0.0
+    yaw_deg, pitch_deg, roll_deg = np.degrees([yaw, np.arctan2(-m[2, 0], level), roll])
+    return float(yaw_deg), float(pitch_deg), float(roll_deg)
+
+
+def gimbal_yaw_is_from_north(flags: int) -> bool | None:
+    """From GIMBAL_DEVICE_ATTITUDE_STATUS. None for PX4 1.15, whose flags never change."""
+    yaw_lock, vehicle_frame, earth_frame, always_on_1_15 = 16, 32, 64, 30
+    if flags & (vehicle_frame | earth_frame):
+        return bool(flags & earth_frame)
+    return None if flags == always_on_1_15 else bool(flags & yaw_lock)
+
+
+def gimbal_attitude(reported: Rotation, yaw_from_north: bool, vehicle: Rotation) -> Rotation:
+    """A gimbal reports pitch and roll from the horizon, and yaw from north or from the nose."""
+    return reported if yaw_from_north else attitude(yaw_pitch_roll_deg(vehicle)[0]) * reported
+
+
+@dataclass(frozen=True)
+class Lens:
+    """By default a Sony IMX477 (4056x3040, 1.55 um pixels) behind a 16 mm C-mount lens."""
+
+    focal_length_mm: float = 16.0
+    sensor_width_mm: float = 6.287
+
+    def focal_px(self, width_px: int) -> float:
+        return self.focal_length_mm / self.sensor_width_mm * width_px
+
+
+@dataclass(frozen=True)
+class View:
+    """One photo's geometry. Pixel (0, 0) is the top left corner of the picture."""
+
+    position_enu_m: Array
+    attitude_ned: Rotation
+    focal_px: float
+    size_wh: tuple[int, int]
+
+    @property
+    def pixel_to_direction(self) -> Array:
+        """The 3x3 matrix from (x, y, 1) to an ENU direction one metre deep."""
+        centre_x, centre_y = np.divide(self.size_wh, 2)
+        to_optical = np.array([[1, 0, -centre_x], [0, 1, -centre_y], [0, 0, self.focal_px]])
+        rotation: Array = _NED_TO_ENU @ self.attitude_ned.as_matrix() @ _OPTICAL_TO_FRD
+        return np.asarray(rotation @ to_optical / self.focal_px)
+
+    def project(self, points_enu_m: Array) -> tuple[Array, Array]:
+        """Pixels and depths in metres. A pixel means nothing where its depth is not positive."""
+        scaled = (points_enu_m - self.position_enu_m) @ np.linalg.inv(self.pixel_to_direction).T
+        depth_m = scaled[..., 2]
+        return scaled[..., :2] / np.maximum(depth_m, 1e-3)[..., None], depth_m
+
+    def ray_enu(self, pixel_xy: tuple[float, float]) -> Array:
+        direction = self.pixel_to_direction @ [*pixel_xy, 1.0]
+        return np.asarray(direction / np.linalg.norm(direction))

@@ -1,0 +1,54 @@
+"""Reads users' files into validated models, with errors that name file, place, cause and remedy."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+MAX_FILE_BYTES = 32 * 2**20
+
+
+class Validated(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def read_limited(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}. Check the path.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise ValueError(f"{path}: larger than {MAX_FILE_BYTES >> 20} MB. Split it.")
+    return data
+
+
+def read_json(path: Path) -> object:
+    data = read_limited(path)
+    try:
+        return json.loads(data)
+    except json.JSONDecodeError as error:
+        cause = f", line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})"
+    except UnicodeDecodeError:
+        cause = ": not UTF-8 text"
+    except (RecursionError, ValueError):
+        cause = ": nested too deeply, or holds an absurdly long number"
+    raise ValueError(f"{path}{cause}. Save it again from the program that made it.")
+
+
+def parse_as(model: type[_Model], data: object, place: str, remedy: str) -> _Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+    cause = {
+        "missing": "is missing",
+        "extra_forbidden": "is not a known key",
+        "model_type": f"is {first['input']!r:.40}, but should be an object",
+    }.get(first["type"], f"is {first['input']!r:.40}, but {first['msg'].removeprefix('Input ')}")
+    raise ValueError(f"{place}: {key.lstrip('.') or 'the content'} {cause}. {remedy}.")
