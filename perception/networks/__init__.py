@@ -1,0 +1,1 @@
+"""The three networks, in torch. Only training imports them."""

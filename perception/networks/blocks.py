@@ -1,0 +1,88 @@
+"""Layers that more than one network uses."""
+
+from collections.abc import Callable, Sequence
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+Stage = tuple[int, int, int, int]  # expansion, channels, blocks, stride
+
+
+class ConvNorm(nn.Sequential):
+    """Convolution, batch norm and an optional activation."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 1,
+        stride: int = 1,
+        dilation: int = 1,
+        groups: int = 1,
+        activation: Callable[..., nn.Module] | None = nn.ReLU,
+    ) -> None:
+        padding = dilation * (kernel // 2)
+        super().__init__(
+            nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, groups, bias=False),
+            nn.BatchNorm2d(outputs),
+            activation(inplace=True) if activation else nn.Identity(),
+        )
+
+
+class SqueezeExcite(nn.Module):
+    """Weights each channel by what the whole feature map holds."""
+
+    def __init__(
+        self, channels: int, squeezed: int, gate: Callable[[], nn.Module] = nn.Sigmoid
+    ) -> None:
+        super().__init__()
+        self.weigh = nn.Sequential(
+            nn.AdaptiveAvgPool2d(1),
+            nn.Conv2d(channels, squeezed, 1),
+            nn.ReLU(),
+            nn.Conv2d(squeezed, channels, 1),
+            gate(),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        weights: Tensor = self.weigh(x)
+        return x * weights
+
+
+class InvertedResidual(nn.Module):
+    """MobileNetV2's block: expand, filter depthwise, project."""
+
+    def __init__(self, inputs: int, outputs: int, expansion: int, stride: int) -> None:
+        super().__init__()
+        hidden = inputs * expansion
+        expand = [ConvNorm(inputs, hidden, activation=nn.ReLU6)] if expansion > 1 else []
+        self.body = nn.Sequential(
+            *expand,
+            ConvNorm(hidden, hidden, 3, stride, groups=hidden, activation=nn.ReLU6),
+            ConvNorm(hidden, outputs, activation=None),
+        )
+        self.residual = stride == 1 and inputs == outputs
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.body(x)
+        return x + y if self.residual else y
+
+
+def inverted_stages(inputs: int, stages: Sequence[Stage]) -> list[nn.Sequential]:
+    built = []
+    for expansion, channels, blocks, stride in stages:
+        rest = [InvertedResidual(channels, channels, expansion, 1) for _ in range(blocks - 1)]
+        built.append(nn.Sequential(InvertedResidual(inputs, channels, expansion, stride), *rest))
+        inputs = channels
+    return built
+
+
+def upsample(x: Tensor, factor: int) -> Tensor:
+    return functional.interpolate(x, scale_factor=factor, mode="bilinear")
+
+
+def standardise(images_bgr_nhwc: Tensor) -> Tensor:
+    """Turns OpenCV's bytes into the normalised RGB planes that ImageNet weights expect."""
+    planes = images_bgr_nhwc.float().permute(0, 3, 1, 2)[:, [2, 1, 0]]
+    mean = planes.new_tensor([123.7, 116.3, 103.5]).view(1, 3, 1, 1)
+    return (planes - mean) * (1 / 57.6)

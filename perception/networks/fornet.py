@@ -1,0 +1,122 @@
+"""LW-FORNet, the object detector, reconstructed from its paper's text.
+
+The stages have the sizes of MobileNetV3-Large, as GhostNet's do. A ghost module's primary and cheap
+convolutions then match that network's expansion and depthwise ones, and can start from its weights.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from perception.labels import OBJECT_LABELS
+from perception.networks.blocks import ConvNorm, SqueezeExcite, standardise
+
+STRIDES = (8, 16, 32)
+ANCHORS_PER_CELL = 3
+LAST_BLOCK_SKIP_RATE = 0.15
+
+# Per block: kernel, primary channels, output channels, stride, squeezed channels (0 for none).
+_STAGES = (
+    ((3, 16, 16, 1, 0),),
+    ((3, 64, 24, 2, 0), (3, 72, 24, 1, 0)),
+    ((5, 72, 40, 2, 24), (5, 120, 40, 1, 32), (5, 120, 40, 1, 32)),
+    (
+        (3, 240, 80, 2, 0), (3, 200, 80, 1, 0), (3, 184, 80, 1, 0), (3, 184, 80, 1, 0),
+        (3, 480, 112, 1, 120), (3, 672, 112, 1, 168),
+    ),
+    ((5, 672, 160, 2, 168), (5, 960, 160, 1, 240)),
+)  # fmt: skip
+
+
+class GhostBlock(nn.Module):
+    """A ghost module (primary features beside cheap depthwise ghosts of them), fused by a 1x1.
+
+    A block that downsamples passes on its ghosts alone. In training, a block with a shortcut is
+    skipped whole with probability `skip_rate`: the paper's hierarchical dropout.
+    """
+
+    def __init__(
+        self, inputs: int, sizes: tuple[int, int, int, int, int], hard: bool, skip_rate: float
+    ) -> None:
+        super().__init__()
+        kernel, hidden, outputs, stride, squeezed = sizes
+        activation = nn.Hardswish if hard else nn.ReLU
+        expands = hidden != inputs
+        self.primary = ConvNorm(inputs, hidden, activation=activation) if expands else nn.Identity()
+        self.cheap = ConvNorm(hidden, hidden, kernel, stride, groups=hidden, activation=activation)
+        self.excite = SqueezeExcite(hidden, squeezed, nn.Hardsigmoid) if squeezed else nn.Identity()
+        self.keeps_primary = expands and stride == 1
+        self.fuse = ConvNorm(hidden * (1 + self.keeps_primary), outputs, activation=None)
+        self.residual = stride == 1 and inputs == outputs
+        self.skip_rate = skip_rate if self.residual else 0.0
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training and torch.rand(()) < self.skip_rate:
+            return x
+        primary = self.primary(x)
+        y: Tensor = self.excite(self.cheap(primary))
+        y = self.fuse(torch.cat([y, primary], 1) if self.keeps_primary else y)
+        if not self.residual:
+            return y
+        return x.add(y, alpha=1 / (1 - self.skip_rate) if self.training else 1)
+
+
+def _separable(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        ConvNorm(inputs, outputs),
+        ConvNorm(outputs, outputs, 5, groups=outputs),
+        ConvNorm(outputs, outputs),
+    )
+
+
+class LWFORNet(nn.Module):
+    """Takes BGR bytes whose sides are multiples of 32."""
+
+    anchors_wh: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = ConvNorm(3, 16, 3, 2, activation=nn.Hardswish)
+        self.stages = nn.ModuleList()
+        inputs, depth, total = 16, 0, sum(map(len, _STAGES))
+        for index, stage in enumerate(_STAGES):
+            blocks = []
+            for sizes in stage:
+                depth += 1
+                skip_rate = LAST_BLOCK_SKIP_RATE * depth / total
+                blocks.append(GhostBlock(inputs, sizes, index >= 3, skip_rate))
+                inputs = sizes[2]
+            self.stages.append(nn.Sequential(*blocks))
+        self.attention = SqueezeExcite(24, 8)
+        self.neck = nn.ModuleList(
+            [_separable(40 + 96, 48), _separable(112 + 160, 96), _separable(160, 160)]
+        )
+        outputs = ANCHORS_PER_CELL * (5 + len(OBJECT_LABELS))
+        self.heads = nn.ModuleList(nn.Conv2d(channels, outputs, 1) for channels in (48, 96, 160))
+        self.register_buffer("anchors_wh", torch.ones(len(STRIDES), ANCHORS_PER_CELL, 2))
+
+    def forward(self, images_bgr_nhwc: Tensor) -> list[Tensor]:
+        """Per stride, raw (batch, row, column, anchor, x y w h objectness classes...)."""
+        x = self.stages[1](self.stages[0](self.stem(standardise(images_bgr_nhwc))))
+        fine = self.stages[2](2 * self.attention(x))  # an undecided gate passes x unchanged
+        middle = self.stages[3](fine)
+        maps = [self.neck[2](self.stages[4](middle))]
+        for level, lateral in ((1, middle), (0, fine)):
+            coarser = functional.interpolate(maps[0], scale_factor=2)
+            maps.insert(0, self.neck[level](torch.cat([lateral, coarser], 1)))
+        return [
+            head(features).permute(0, 2, 3, 1).unflatten(3, (ANCHORS_PER_CELL, -1))
+            for head, features in zip(self.heads, maps, strict=True)
+        ]
+
+    def decode(self, raw: list[Tensor]) -> Tensor:
+        """(batch, anchor, centre x, centre y, width, height, objectness and class log-odds)."""
+        rows = []
+        for level, stride, anchors_wh in zip(raw, STRIDES, self.anchors_wh, strict=True):
+            ones = torch.ones_like(level[..., :1])
+            cells_xy = torch.cat([ones.cumsum(2), ones.cumsum(1)], -1) - 1
+            doubled = 2 * level[..., :4].sigmoid()
+            centres_xy = (doubled[..., :2] - 0.5 + cells_xy) * stride
+            sizes_wh = doubled[..., 2:] ** 2 * anchors_wh
+            rows.append(torch.cat([centres_xy, sizes_wh, level[..., 4:]], -1).flatten(1, 3))
+        return torch.cat(rows, 1)

@@ -1,0 +1,58 @@
+"""Wire-aligned patches, cut from the full-resolution photo."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+
+from perception.results import Wire
+from perception.wires import normals_xy
+
+PATCH_WH = (192, 64)  # 24 wire widths by 8
+WIRE_PX = 8  # a wire's width in a patch
+_OVERLAP = 0.2
+_MAX_ZOOM = 1.25  # enlarging a thin wire further would add patches and no detail
+
+
+@dataclass(frozen=True)
+class Strip:
+    """A wire straightened into a band, with the wire along its middle row."""
+
+    pixels: MatLike
+    centres_xy: np.ndarray  # the photo position of each column's middle
+    step_px: float  # photo pixels per strip pixel
+
+    def window_starts(self, width: int) -> list[int]:
+        spare = self.pixels.shape[1] - width
+        count = math.ceil(spare / (width * (1 - _OVERLAP))) + 1
+        return [round(start) for start in np.linspace(0, spare, count)]
+
+    def to_photo(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        across_px = (rows + 0.5 - self.pixels.shape[0] / 2) * self.step_px
+        normals = normals_xy(self.centres_xy)[columns]
+        return np.asarray(self.centres_xy[columns] + across_px[:, None] * normals)
+
+
+def straighten(image: MatLike, wire: Wire, size_wh: tuple[int, int] = PATCH_WH) -> Strip:
+    """One remap for the whole wire, so that overlapping patches share the work."""
+    step_px = max(wire.width_px / WIRE_PX, 1 / _MAX_ZOOM)
+    samples = math.ceil(step_px / 1.3)  # per strip pixel and axis, so that no strand falls between
+    centres_xy = wire.resampled(step_px / samples)
+    missing = max(size_wh[0] * samples - len(centres_xy), -len(centres_xy) % samples)
+    padding = (missing // 2, missing - missing // 2), (0, 0)
+    centres_xy = np.pad(centres_xy, padding, "reflect", reflect_type="odd")
+    across_px = (
+        (np.arange(size_wh[1] * samples) + 0.5 - size_wh[1] * samples / 2) * step_px / samples
+    )
+    x, y = (
+        np.outer(across_px.astype(np.float32), normal.astype(np.float32))
+        + centre.astype(np.float32)
+        for normal, centre in zip(normals_xy(centres_xy).T, centres_xy.T - 0.5, strict=True)
+    )
+    pixels = cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    pixels = cv2.resize(
+        pixels, (len(centres_xy) // samples, size_wh[1]), None, 0, 0, cv2.INTER_AREA
+    )
+    return Strip(pixels, centres_xy[samples // 2 :: samples], step_px)

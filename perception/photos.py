@@ -1,0 +1,76 @@
+"""Finds photos and reads them upright, as 8-bit BGR."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+from PIL import Image
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
+MAX_SIDE_PX = 13_000
+
+
+def find_photos(paths: Iterable[Path]) -> list[Path]:
+    """Files as given, and the photos anywhere below each folder, in name order."""
+    found = []
+    for path in paths:
+        if path.is_file():
+            found.append(path)
+        elif not path.is_dir():
+            raise ValueError(f"{path}: no such file or folder. Check the path.")
+        elif inside := sorted(filter(_is_photo, path.rglob("*"))):
+            found += inside
+        else:
+            raise ValueError(f"{path}: holds no photos ({', '.join(sorted(PHOTO_SUFFIXES))}).")
+    return list(dict.fromkeys(found))
+
+
+def _is_photo(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES and path.name[0] != "." and path.is_file()
+
+
+def read_photo(path: Path) -> MatLike:
+    too_large = f"{path}: larger than {MAX_SIDE_PX} pixels a side. Split it into smaller pictures."
+    unreadable = (
+        f"{path}: not a whole JPEG, PNG, TIFF, BMP or WebP picture. Copy or export it again."
+    )
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with Image.open(path) as header:
+                long_side_px = max(header.size)
+    except Image.DecompressionBombError:
+        raise ValueError(too_large) from None
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}." if error.errno else unreadable) from None
+    if long_side_px > MAX_SIDE_PX:
+        raise ValueError(too_large)
+    image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    if image is None:
+        raise ValueError(unreadable)
+    return image
+
+
+def read_ahead(paths: Sequence[Path]) -> Iterator[tuple[Path, "Future[MatLike]"]]:
+    """Each path and its reading, with the next photo already being decoded."""
+    with ThreadPoolExecutor(1) as pool:
+        readings = (pool.submit(read_photo, path) for path in paths)
+        upcoming = next(readings, None)
+        for path in paths:
+            assert upcoming
+            current, upcoming = upcoming, next(readings, None)
+            yield path, current
+
+
+def resized(image: MatLike, scale: float, multiple: int) -> MatLike:
+    """The image at about `scale`, each side rounded to a multiple that a network can take."""
+    size_wh = [max(round(side * scale / multiple), 1) * multiple for side in image.shape[1::-1]]
+    while image.shape[1] >= 1.9 * size_wh[0] and image.shape[0] >= 1.9 * size_wh[1]:
+        even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
+        image = cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA)  # halving is the fast path
+    mild = image.shape[1] < 1.3 * size_wh[0]
+    return cv2.resize(image, size_wh, interpolation=cv2.INTER_LINEAR if mild else cv2.INTER_AREA)

@@ -1,0 +1,56 @@
+"""What perception says about a photo, in the upright photo's own pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from cv2.typing import MatLike
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Wire:
+    points_xy: np.ndarray
+    width_px: float
+
+    def resampled(self, step_px: float) -> np.ndarray:
+        """Points at equal distances along the wire."""
+        steps = np.linalg.norm(np.diff(self.points_xy, axis=0), axis=1)
+        lengths = np.hstack([0, np.cumsum(steps)])
+        wanted = np.arange(0, lengths[-1], step_px)
+        return np.stack([np.interp(wanted, lengths, axis) for axis in self.points_xy.T], 1)
+
+
+@dataclass(frozen=True)
+class Detection:
+    label: str
+    score: float
+    box_xyxy: Box
+
+
+@dataclass(frozen=True)
+class Perceived:
+    size_wh: tuple[int, int]
+    wires: list[Wire]
+    detections: list[Detection]
+    wire_log_odds: MatLike  # smaller than the photo; positive is wire
+
+
+def as_box(corners: np.ndarray) -> Box:
+    left, top, right, bottom = np.round(corners.astype(float).ravel(), 1).tolist()
+    return left, top, right, bottom
+
+
+def shared_area(box_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
+    lows = np.maximum(box_xyxy[:2], boxes_xyxy[..., :2])
+    highs = np.minimum(box_xyxy[2:], boxes_xyxy[..., 2:])
+    return np.asarray(np.maximum(highs - lows, 0).prod(-1))
+
+
+def area(boxes_xyxy: np.ndarray) -> np.ndarray:
+    return np.asarray((boxes_xyxy[..., 2:] - boxes_xyxy[..., :2]).prod(-1))
+
+
+def iou(box_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
+    shared = shared_area(box_xyxy, boxes_xyxy)
+    return np.asarray(shared / (area(box_xyxy) + area(boxes_xyxy) - shared + 1e-9))

@@ -1,0 +1,57 @@
+"""Looks along each wire for broken strands."""
+
+from pathlib import Path
+
+import numpy as np
+from cv2.typing import MatLike
+
+from perception.labels import STRAND_LABEL
+from perception.model_files import load_settings
+from perception.patches import PATCH_WH, WIRE_PX, Strip, straighten
+from perception.results import Detection, Wire, as_box, shared_area
+from perception.runtimes.cpu import CpuNetwork
+
+_BATCH = 16
+_MAP_STRIDE = 4
+
+
+class StrandFinder:
+    def __init__(self, weights: Path) -> None:
+        self.threshold = load_settings(weights, "strands").thresholds[STRAND_LABEL]
+        self._network = CpuNetwork(weights / "strands.onnx")
+
+    def __call__(self, image: MatLike, wires: list[Wire]) -> list[Detection]:
+        width = PATCH_WH[0]
+        strips = [straighten(image, wire) for wire in wires]
+        windows = [(strip, start) for strip in strips for start in strip.window_starts(width)]
+        hits = []
+        for first in range(0, len(windows), _BATCH):
+            batch = windows[first : first + _BATCH]
+            patches = np.stack([strip.pixels[:, start : start + width] for strip, start in batch])
+            for (strip, start), score, pixels in zip(batch, *self._network(patches), strict=True):
+                if score >= self.threshold:
+                    box = np.clip(_strand_box(strip, start, pixels), 0, image.shape[1::-1])
+                    hits.append((float(score), box.ravel()))
+        return _joined(hits)
+
+
+def _strand_box(strip: Strip, start: int, strand_map: np.ndarray) -> np.ndarray:
+    """Round the pixels that the segmentation head blames, and the wire beside them."""
+    rows, columns = np.argwhere(strand_map >= 0.5 * strand_map.max()).T * _MAP_STRIDE + 2
+    columns = columns + start
+    points_xy = np.vstack([strip.to_photo(columns, rows), strip.centres_xy[columns]])
+    margin_px = 1.5 * WIRE_PX * strip.step_px
+    return np.array([points_xy.min(0) - margin_px, points_xy.max(0) + margin_px])
+
+
+def _joined(hits: list[tuple[float, np.ndarray]]) -> list[Detection]:
+    """One detection for boxes that touch, since overlapping patches see the same strand."""
+    groups: list[tuple[float, np.ndarray]] = []
+    for score, box in hits:
+        touching = [shared_area(box, other) > 0 for _, other in groups]
+        members = [(score, box), *(g for g, hit in zip(groups, touching, strict=True) if hit)]
+        groups = [g for g, hit in zip(groups, touching, strict=True) if not hit]
+        boxes = np.array([member[1] for member in members])
+        union = np.hstack([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
+        groups.append((max(member[0] for member in members), union))
+    return [Detection(STRAND_LABEL, round(score, 3), as_box(box)) for score, box in groups]
