@@ -1,0 +1,231 @@
+"""The built-in autopilot: enough of PX4, over UDP, for the flight code to run unchanged."""
+
+import math
+import select
+import struct
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+from pymavlink.dialects.v20 import common as mavlink
+
+from line.camera import attitude, gimbal_attitude, gimbal_yaw_is_from_north
+from line.geodesy import LocalFrame
+from sim.camera import TruePose
+from sim.mission_lists import MissionLists
+from sim.navigator import STEP_S, Mode, Navigator
+from sim.payload import CameraTrigger
+from sim.streams import Streams
+from sim.wiring import Commands, Packet, Port
+
+STOCK_PARAMS: dict[str, float] = {
+    "TRIG_MODE": 0,
+    "MNT_MODE_IN": -1,
+    "MNT_MODE_OUT": 0,
+    "NAV_ACC_RAD": 10.0,
+    "RTL_RETURN_ALT": 30.0,
+}
+INSPECTION_PARAMS: dict[str, float] = {
+    "TRIG_MODE": 4,
+    "MNT_MODE_IN": 4,
+    "MNT_MODE_OUT": 0,
+    "NAV_ACC_RAD": 2.0,
+}
+_GIMBAL_ERROR_DEG = 0.2
+_COMPANION_LOST_S = 5.0
+_PHOTO_PATIENCE_S = 2.0
+_IDLE_SPEED = 4.0
+_MISSION_INT_AND_MAVLINK2 = 4 | 8192
+_VERSION_1_18 = 0x011200FF
+
+
+class Autopilot:
+    """Runs on its own thread from `start` to `close`."""
+
+    def __init__(
+        self,
+        home: tuple[float, float, float],
+        companion_port: int,
+        ground_port: int,
+        speed: float = 1.0,
+        seed: int = 0,
+        params: Mapping[str, float] = INSPECTION_PARAMS,
+    ) -> None:
+        if unknown := set(params) - set(STOCK_PARAMS):
+            raise ValueError(
+                f"The built-in autopilot has no {min(unknown)}. It has {', '.join(STOCK_PARAMS)}."
+            )
+        self.params = {
+            name: type(stock)(params.get(name, stock)) for name, stock in STOCK_PARAMS.items()
+        }
+        self._speed, self._has_gimbal = speed, self.params["MNT_MODE_IN"] >= 0
+        self._companion, self._ground = Port(companion_port), Port(ground_port)
+        self._commands = Commands(self._companion)
+        camera = CameraTrigger(
+            self._commands, self.params["TRIG_MODE"] == 4, self._announce_trigger
+        )
+        self.navigator = Navigator(
+            LocalFrame(*home[:2]), home[2], self.params, self._commands, camera
+        )
+        self._lists = MissionLists(lambda: self.navigator.load(self._lists.held[0]))
+        self._streams = Streams(self.navigator, self._has_gimbal, seed)
+        self._gimbal_error = attitude(
+            *np.random.default_rng([seed, 1]).normal(0, _GIMBAL_ERROR_DEG, 3)
+        )
+        self._companion_heard_s: float | None = None
+        self._steps, self._reported, self._exposures = 0, -1, 0
+        self._last_photo = 0.0, self.navigator.home_enu_m, 0  # time, place, single shots ordered
+        self._overdue_since_s: float | None = None
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def start(self) -> None:
+        self._commands.issue(0, 0, 211, [0, 1, 2.3e16])  # PX4 sends this junk at boot
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        self._thread.join()
+        self._companion.socket.close()
+        self._ground.socket.close()
+
+    @contextmanager
+    def exposure(self) -> Iterator[TruePose]:
+        """Simulated time stands still for as long as the camera is at work."""
+        nav = self.navigator
+        with self._lock:
+            self._exposures += 1
+            body = nav.body
+            self._last_photo = nav.now_s, body.position_enu_m, nav.camera.singles
+            vehicle, gimbal = attitude(body.yaw_deg, body.pitch_deg, body.roll_deg), None
+            if self._has_gimbal:
+                yaw_deg, pitch_deg, flags = nav.gimbal.yaw_pitch_flags(body.position_enu_m)
+                from_north = bool(gimbal_yaw_is_from_north(flags))
+                gimbal = (
+                    gimbal_attitude(attitude(yaw_deg, pitch_deg), from_north, vehicle)
+                    * self._gimbal_error
+                )
+            pose = TruePose(*nav.frame.to_geodetic(body.position_enu_m), vehicle, gimbal)
+        try:
+            yield pose
+        finally:
+            with self._lock:
+                self._exposures -= 1
+
+    def _run(self) -> None:
+        due_s, ports = time.monotonic(), (self._companion, self._ground)
+        while not self._stop.is_set():
+            select.select([port.socket for port in ports], [], [], max(due_s - time.monotonic(), 0))
+            with self._lock:
+                for port, other in (ports, ports[::-1]):
+                    for packet in port.read():
+                        self._handle(packet, port)
+                        other.forward(packet)
+                if (now_s := time.monotonic()) < due_s:
+                    continue
+                if self._exposures:  # keep the link alive, and show the companion that time stands
+                    self._companion.mav.send(self._streams.position())
+                    due_s = now_s + 0.02
+                else:
+                    self._step()
+                    due_s = max(due_s + STEP_S / self._pace(), now_s - 0.002)
+
+    def _pace(self) -> float:
+        """Real time while a photo is overdue, so that a busy computer misses none."""
+        nav, (photo_s, photo_enu_m, singles) = self.navigator, self._last_photo
+        camera = nav.camera
+        overdue = camera.singles > singles or (not camera.paused and (
+            0 < camera.interval_s <= nav.now_s - photo_s
+            or 0 < camera.spacing_m <= math.dist(photo_enu_m, nav.body.position_enu_m)
+        ))  # fmt: skip
+        self._overdue_since_s = (self._overdue_since_s or nav.now_s) if overdue else None
+        waiting = self._overdue_since_s and nav.now_s < self._overdue_since_s + _PHOTO_PATIENCE_S
+        if waiting:
+            return min(self._speed, 1)
+        flying = nav.armed and (nav.airborne or nav.mode != Mode.HOLD)
+        return self._speed if flying or not self._streams.ready else min(self._speed, _IDLE_SPEED)
+
+    def _step(self) -> None:
+        nav = self.navigator
+        nav.step()
+        self._steps += 1
+        self._streams.flown_s += STEP_S * nav.armed
+        self._commands.step(nav.now_s)
+        for build, *periods in self._streams.schedule:
+            for port, period in zip((self._companion, self._ground), periods, strict=True):
+                if self._steps % period == 0:
+                    port.mav.send(build())
+        if nav.reached >= 0 and (nav.reached != self._reported or self._steps % 20 == 0):
+            for port in (self._companion, self._ground):
+                port.mav.mission_item_reached_send(nav.reached)
+        self._reported = nav.reached
+        if (
+            self._companion_heard_s
+            and time.monotonic() > self._companion_heard_s + _COMPANION_LOST_S
+        ):
+            self._companion_heard_s = None
+            self._ground.mav.statustext_send(2, b"Connection to mission computer lost")
+
+    def _announce_trigger(self, index: int) -> None:
+        self._companion.mav.camera_trigger_send(round(self.navigator.now_s * 1e6), index)
+        for port in (self._companion, self._ground):
+            port.mav.send(self._streams.image_captured(index))
+
+    def _handle(self, packet: Packet, port: Port) -> None:
+        kind = packet.get_type()
+        if kind == "HEARTBEAT" and packet.type == mavlink.MAV_TYPE_ONBOARD_CONTROLLER:
+            self._companion_heard_s = time.monotonic()
+        elif getattr(packet, "target_system", None) not in (0, 1) or packet.target_component > 1:
+            return
+        elif kind.startswith("MISSION_"):
+            self._lists.handle(packet, port)
+        elif kind == "COMMAND_ACK":
+            self._commands.acknowledge(packet.get_srcComponent(), packet.command)
+        elif kind == "COMMAND_LONG":
+            sender = packet.get_srcSystem(), packet.get_srcComponent()
+            port.mav.command_ack_send(packet.command, self._obey(packet, port), 0, 0, *sender)
+        elif kind == "PARAM_REQUEST_READ" and packet.param_id in self.params:
+            value = self.params[packet.param_id]
+            is_int = isinstance(value, int)  # sent bit for bit in the float field
+            bits = struct.unpack("f", struct.pack("i", value))[0] if is_int else value
+            index = list(self.params).index(packet.param_id)
+            port.mav.param_value_send(
+                packet.param_id.encode(), bits, 6 if is_int else 9, len(self.params), index
+            )
+
+    def _obey(self, command: Packet, port: Port) -> int:
+        nav, done = self.navigator, False
+        match command.command:
+            case mavlink.MAV_CMD_COMPONENT_ARM_DISARM:
+                if done := self._streams.ready and not nav.airborne:
+                    nav.arm(command.param1 == 1)
+            case mavlink.MAV_CMD_DO_SET_MODE:
+                main, sub = (
+                    int(np.nan_to_num(value)) for value in (command.param2, command.param3)
+                )
+                done = (custom := main << 16 | sub << 24) in set(Mode) and nav.set_mode(
+                    Mode(custom)
+                )
+            case mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH:
+                done = nav.set_mode(Mode.RETURN)
+            case mavlink.MAV_CMD_REQUEST_MESSAGE:
+                if done := command.param1 == mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION:
+                    blank = [0] * 8
+                    port.mav.autopilot_version_send(
+                        _MISSION_INT_AND_MAVLINK2,
+                        _VERSION_1_18,
+                        0,
+                        0,
+                        0,
+                        blank,
+                        blank,
+                        blank,
+                        0,
+                        0,
+                        1,
+                    )
+            case _:
+                return int(mavlink.MAV_RESULT_UNSUPPORTED)
+        return int(mavlink.MAV_RESULT_ACCEPTED if done else mavlink.MAV_RESULT_DENIED)

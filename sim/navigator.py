@@ -1,0 +1,238 @@
+"""Flies a mission as PX4's navigator does: acceptance radius, holds, pauses and the return."""
+
+import math
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+
+import numpy as np
+from pymavlink.dialects.v20 import common as mavlink
+
+from line.geodesy import Array, LocalFrame, bearing_deg
+from sim.airframe import Airframe
+from sim.payload import CameraTrigger, Gimbal
+from sim.wiring import Commands, Packet
+
+STEP_S = 0.05
+_MOVES = {16, 19, 21, 22, 31}
+_GIMBAL_ITEMS = {195, 197, 205, 1000, 1001}
+_CAMERA_ITEMS = {203, 206, 2000, 2001}
+_HEIGHT_ACCEPTANCE_M = 0.8
+_CRUISE_M_S, _FASTEST_M_S = 5.0, 12.0
+_DISARM_AFTER_S = 2.0
+
+_Steps = Iterator[None]  # each yield is one step of simulated time
+
+
+class Mode(IntEnum):
+    """PX4's custom_mode."""
+
+    POSITION = 3 << 16
+    HOLD = 4 << 16 | 3 << 24
+    MISSION = 4 << 16 | 4 << 24
+    RETURN = 4 << 16 | 5 << 24
+
+
+class Navigator:
+    def __init__(
+        self,
+        frame: LocalFrame,
+        home_amsl_m: float,
+        params: Mapping[str, float],
+        commands: Commands,
+        camera: CameraTrigger,
+    ) -> None:
+        self.frame, self.home_enu_m = frame, np.array([0, 0, home_amsl_m], float)
+        self.body, self.gimbal, self.camera = Airframe(self.home_enu_m), Gimbal(), camera
+        self._params, self._commands = params, commands
+        self.now_s = 0.0
+        self.mode, self.armed = Mode.HOLD, False
+        self.items: list[Packet] = []
+        self.current, self.reached = 0, -1
+        self.valid = self.started = self.finished = False
+        self._speed_m_s = _CRUISE_M_S
+        self._steps: _Steps = self._hold()
+
+    @property
+    def airborne(self) -> bool:
+        return bool(self.body.position_enu_m[2] > self.home_enu_m[2] + 0.2)
+
+    @property
+    def mission_state(self) -> int:
+        if not self.valid or self.finished:
+            return 5 if self.valid else 1
+        return 2 if not self.started else 3 if self.mode == Mode.MISSION else 4
+
+    def load(self, items: list[Packet]) -> None:
+        """PX4 accepts the upload of a mission that it then finds it cannot fly."""
+        moves = [item for item in items if item.command in _MOVES]
+        takeoffs = [item for item in moves if item.command == 22]
+        self.valid = bool(moves) and not (
+            moves[0].command == 21
+            or any(item.command in (84, 85, 3000) for item in items)
+            or (takeoffs and moves[0].command != 22)
+            or any(self._place(item)[2] <= self.home_enu_m[2] for item in takeoffs)
+        )
+        self.items, self.current, self.reached = items, 0, -1
+        self.started = self.finished = False
+        self._restart()
+
+    def arm(self, armed: bool) -> None:
+        self.armed = armed
+        self._restart()
+
+    def set_mode(self, mode: Mode) -> bool:
+        if mode == Mode.MISSION and self.armed and not self.valid:
+            return False
+        if mode != self.mode:
+            self._leave_mode(mode)
+            self._restart()
+        return True
+
+    def _leave_mode(self, mode: Mode) -> None:
+        if self.mode == Mode.MISSION and self.armed:
+            self.camera.pause(self.now_s)
+            self.gimbal.release()
+        self.mode = mode
+
+    def _restart(self) -> None:
+        flights = {Mode.MISSION: self._mission, Mode.RETURN: self._return}
+        self._steps = flights.get(self.mode, self._hold)()
+
+    def step(self) -> None:
+        self.now_s += STEP_S
+        if self.armed:
+            if next(self._steps, "over") == "over":
+                self._steps = self._hold()
+            self.camera.step(self.now_s, self.body.position_enu_m)
+
+    def _place(self, item: Packet) -> Array:
+        above_home = item.frame == mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT_INT
+        return self.frame.to_enu(
+            item.x / 1e7, item.y / 1e7, item.z + self.home_enu_m[2] * above_home
+        )
+
+    def _hold(self) -> _Steps:
+        stop = self.body.position_enu_m + 1.4 * self.body.velocity_enu_m_s
+        while True:
+            yield from self._stay(stop, 1.0)
+
+    def _stay(self, place: Array, seconds: float, yaw_deg: float = math.nan) -> _Steps:
+        for _ in range(round(seconds / STEP_S)):
+            self.body.step(STEP_S, place, self._speed_m_s, 0, self._yaw_deg(place, yaw_deg))
+            yield
+
+    def _go(
+        self, place: Array, radius_m: float, yaw_deg: float = math.nan, exit_m_s: float = 0
+    ) -> _Steps:
+        while True:
+            east, north, up = place - self.body.position_enu_m
+            if math.hypot(east, north) <= radius_m and abs(up) <= min(
+                _HEIGHT_ACCEPTANCE_M, radius_m
+            ):
+                return
+            passing_m_s = exit_m_s if math.hypot(east, north) > radius_m else 0
+            self.body.step(
+                STEP_S, place, self._speed_m_s, passing_m_s, self._yaw_deg(place, yaw_deg)
+            )
+            yield
+
+    def _yaw_deg(self, place: Array, wanted_deg: float) -> float:
+        if self.gimbal.roi_enu_m is not None:
+            return bearing_deg(self.gimbal.roi_enu_m - self.body.position_enu_m)
+        if math.isfinite(wanted_deg):
+            return wanted_deg
+        to_go = place - self.body.position_enu_m
+        return bearing_deg(to_go) if math.hypot(*to_go[:2]) > 3 else self.body.yaw_deg
+
+    def _mission(self) -> _Steps:
+        self.started = self.valid
+        self._go_back_if_triggering()
+        place = self.body.position_enu_m
+        while self.valid and not self.finished and self.current < len(self.items):
+            item = self.items[self.current]
+            if item.command in _MOVES:
+                place = self._place(item)
+                yield from self._move(item, place)
+            elif item.command in (93, 112):
+                yield from self._stay(place, item.param1)
+            else:
+                self._do(item)
+            self.reached = self.current
+            self.finished = item.command in (20, 21) or self.current == len(self.items) - 1
+            self.current += not self.finished
+            if item.command == 20:
+                self._leave_mode(Mode.RETURN)
+                yield from self._return()
+        while True:
+            yield from self._stay(place, 1.0)
+
+    def _go_back_if_triggering(self) -> None:
+        """A resumed survey flies its leg again. The gimbal's angles come back, but no ROI does."""
+        if self.camera.spacing_m and self.camera.paused:
+            earlier = [n for n in range(self.current) if self.items[n].command in _MOVES]
+            self.current = earlier[-1] if earlier else 0
+        for item in self.items[: self.current]:
+            if item.command in (205, 1000, 1001):
+                self.gimbal.execute(item, self.home_enu_m)
+
+    def _move(self, item: Packet, place: Array) -> _Steps:
+        if not self.airborne:
+            yield from self._go(np.array([*self.body.position_enu_m[:2], place[2]]), 1)
+        if item.command == 21:
+            yield from self._land(place)
+            return
+        is_waypoint = item.command == 16
+        radius_m = item.param2 if is_waypoint and item.param2 > 0 else self._params["NAV_ACC_RAD"]
+        hold_s = item.param1 if item.command in (16, 19) and item.param1 > 0 else 0.0
+        yaw_deg = item.param4 if item.command in (16, 22) else math.nan
+        yield from self._go(place, radius_m, yaw_deg, 0 if hold_s else self._exit_m_s(place))
+        yield from self._stay(place, hold_s, yaw_deg)
+        if self.camera.spacing_m and self.camera.paused:
+            triggers = [each for each in self.items[: self.current + 1] if each.command == 206]
+            for trigger in triggers[-1:]:
+                self._do(trigger)
+
+    def _exit_m_s(self, place: Array) -> float:
+        """Full speed through a waypoint on a straight line, and a stop for a right angle."""
+        following = (
+            item for item in self.items[self.current + 1 :] if item.command in (*_MOVES, 93)
+        )
+        if (item := next(following, None)) is None or item.command == 93:
+            return 0.0
+        arriving, leaving = place - self.body.position_enu_m, self._place(item) - place
+        cosine = arriving @ leaving / (math.hypot(*arriving) * math.hypot(*leaving) + 1e-9)
+        return self._speed_m_s * max(float(cosine), 0)
+
+    def _do(self, item: Packet) -> None:
+        if item.command in _CAMERA_ITEMS:
+            self.camera.execute(item, self.now_s)
+            return
+        place = self._place(item) if item.command == 195 else self.home_enu_m
+        if item.command in _GIMBAL_ITEMS:
+            self.gimbal.execute(item, place)
+        elif item.command == 178 and item.param2 > 0:
+            self._speed_m_s = min(item.param2, _FASTEST_M_S)
+        last_three = (
+            self.frame.to_geodetic(place) if item.command == 195 else (item.x, item.y, item.z)
+        )
+        params = [item.param1, item.param2, item.param3, item.param4, *last_three]
+        self._commands.issue(self.now_s, 0, item.command, params, repeat=item.command in (178, 197))
+
+    def _return(self) -> _Steps:
+        here, self._speed_m_s = self.body.position_enu_m, _CRUISE_M_S
+        cruise_m = max(here[2], self.home_enu_m[2] + self._params["RTL_RETURN_ALT"])
+        if self.airborne:
+            yield from self._go(np.array([*here[:2], cruise_m]), math.inf)
+        yield from self._land(self.home_enu_m)
+
+    def _land(self, place: Array) -> _Steps:
+        """The simulated ground is level with home."""
+        ground = np.array([*place[:2], self.home_enu_m[2]])
+        yield from self._go(np.array([*place[:2], self.body.position_enu_m[2]]), 1)
+        yield from self._go(ground, 0.1)
+        self._commands.issue(self.now_s, 0, 0, [0, 2, 80, math.nan, 0, 0, ground[2]])
+        yield from self._stay(ground, _DISARM_AFTER_S)
+        self.armed, self.body.velocity_enu_m_s = False, np.zeros(3)
+        self.finished = self.finished or self.mode == Mode.MISSION
+        self.mode = Mode.HOLD if self.finished else Mode.MISSION
+        yield

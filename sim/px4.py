@@ -1,0 +1,143 @@
+"""Starts a PX4 SITL binary that the user has, and reads the true pose from a running one."""
+
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pymavlink.dialects.v20 import common as mavlink
+from scipy.spatial.transform import Rotation
+
+from line.camera import gimbal_attitude, gimbal_yaw_is_from_north
+from sim.camera import TruePose
+from sim.wiring import Packet
+
+COMPANION_PORT, GROUND_PORT = 14540, 14550
+FASTEST_SPEED = 5  # beyond it, PX4 loses its companion and uploads time out
+_GIMBAL_LINK_PORT = 13280  # a link of every PX4 SITL, free unless a gimbal is simulated apart
+_TRUTH_INTERVAL_US = 20_000
+_SIH_QUADROTOR = "10040"
+
+
+class Px4Process:
+    def __init__(
+        self,
+        binary: Path,
+        home: tuple[float, float, float],
+        speed: float,
+        params: Mapping[str, float],
+        work: Path,
+    ) -> None:
+        binary = binary.resolve()
+        if not (binary.is_file() and os.access(binary, os.X_OK)):
+            raise ValueError(f"{binary}: not a program. Give PX4's build/px4_sitl_default/bin/px4.")
+        if not (scripts := binary.parents[1] / "etc").is_dir():
+            raise ValueError(
+                f"{scripts}: missing. Leave the px4 binary in its build or install folder."
+            )
+        if speed > FASTEST_SPEED:
+            raise ValueError(
+                f"PX4 SITL is unreliable at speed {speed:g}. Give {FASTEST_SPEED} or less."
+            )
+        settings = {"PX4_SYS_AUTOSTART": _SIH_QUADROTOR, "PX4_SIM_MODEL": "sihsim_quadx"}
+        settings |= {"PX4_SIM_SPEED_FACTOR": f"{speed:g}"}
+        settings |= {f"PX4_PARAM_{name}": f"{value:g}" for name, value in params.items()}
+        settings |= dict(
+            zip(("PX4_HOME_LAT", "PX4_HOME_LON", "PX4_HOME_ALT"), map(str, home), strict=True)
+        )
+        self.log = work / "px4.log"
+        with self.log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [binary, "-d", scripts],
+                cwd=work,
+                env=os.environ | settings,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def check_running(self) -> None:
+        if self._process.poll() is not None:
+            last_lines = self.log.read_text(errors="replace").splitlines()[-5:]
+            raise RuntimeError("\n".join(["PX4 stopped. Its last lines were:", *last_lines]))
+
+    def close(self) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+
+class Px4Truth:
+    """Listens on PX4's gimbal link, where it asks for the simulator's ground truth."""
+
+    def __init__(self) -> None:
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        try:
+            self._socket.bind(("127.0.0.1", _GIMBAL_LINK_PORT))
+        except OSError as error:
+            self._socket.close()
+            raise ValueError(
+                f"Port {_GIMBAL_LINK_PORT}: {error.strerror}. Stop the other simulator."
+            ) from None
+        self._socket.settimeout(0.2)
+        self._latest: dict[str, Packet] = {}
+        self._roi_is_set = False
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._listen, daemon=True)
+        self._thread.start()
+
+    @property
+    def heard(self) -> bool:
+        return "HIL_STATE_QUATERNION" in self._latest
+
+    def _listen(self) -> None:
+        mav = mavlink.MAVLink(None, srcSystem=253, srcComponent=mavlink.MAV_COMP_ID_USER2)
+        mav.robust_parsing = True
+        wanted = (
+            mavlink.MAVLINK_MSG_ID_HIL_STATE_QUATERNION,
+            mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS,
+        )
+        ask_at_s = 0.0
+        while not self._stop.is_set():
+            try:
+                data, px4 = self._socket.recvfrom(65536)
+            except (TimeoutError, ConnectionError):
+                continue
+            for packet in mav.parse_buffer(data) or []:
+                if packet.get_srcComponent() == 1:
+                    self._latest[packet.get_type()] = packet
+                    if packet.get_type() == "COMMAND_LONG" and not packet.confirmation:
+                        self._roi_is_set = {195: True, 197: False, 1000: False}.get(
+                            packet.command, self._roi_is_set
+                        )
+            if not self.heard and time.monotonic() > ask_at_s:
+                ask_at_s = time.monotonic() + 1
+                for message_id in wanted:
+                    ask = mav.command_long_encode(
+                        0, 1, 511, 0, message_id, _TRUTH_INTERVAL_US, *[0] * 5
+                    )
+                    self._socket.sendto(ask.pack(mav), px4)
+
+    @contextmanager
+    def exposure(self) -> Iterator[TruePose]:
+        if (truth := self._latest.get("HIL_STATE_QUATERNION")) is None:
+            raise ConnectionError("PX4 has not sent its true pose")
+        vehicle, gimbal = Rotation.from_quat(truth.attitude_quaternion, scalar_first=True), None
+        if status := self._latest.get("GIMBAL_DEVICE_ATTITUDE_STATUS"):
+            from_north = gimbal_yaw_is_from_north(status.flags)
+            reported = Rotation.from_quat(status.q, scalar_first=True)
+            gimbal = gimbal_attitude(
+                reported, self._roi_is_set if from_north is None else from_north, vehicle
+            )
+        yield TruePose(truth.lat / 1e7, truth.lon / 1e7, truth.alt / 1e3, vehicle, gimbal)
+
+    def close(self) -> None:
+        self._stop.set()
+        self._thread.join()
+        self._socket.close()

@@ -1,0 +1,100 @@
+"""A line made solid, with defects planted by seed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from line.geodesy import Array, heading_enu
+from line.model import Line, Wire
+from sim import defects, hardware
+from sim.solids import UP, Part, Solids, unit
+
+FIRST_TRAINING_SEED = (
+    1_000_000  # flights take seeds below this, so they never meet a training scene
+)
+DIAMETER_M = {"conductor": 0.025, "shield": 0.015}
+_LABEL_CYCLE = ("broken_strand", "plastic_debris", "bird_nest", "branch", "broken_strand")
+_DEFECT_GAP_M = 8.0
+_SAG_ERROR = 0.1
+
+
+@dataclass(frozen=True)
+class Defect:
+    label: str
+    position_enu_m: Array
+    asset: str
+
+
+@dataclass(frozen=True)
+class Scene:
+    solids: Solids
+    defects: list[Defect]
+
+
+def build_scene(line: Line, seed: int, defect_count: int = 10) -> Scene:
+    """The wires sag up to a tenth more or less than the line says, as real ones do."""
+    rng = np.random.default_rng(seed)
+    steel_bgr = rng.uniform(115, 200) + rng.normal(0, 3, 3)
+    metal_bgr = rng.uniform(*((150, 215) if rng.random() < 0.65 else (35, 70))) + np.zeros(3)
+    slack = 1 + rng.uniform(-_SAG_ERROR, _SAG_ERROR)
+    wires = [replace(wire, sag_m=wire.sag_m * slack) for wire in line.wires]
+    parts = _towers(line, steel_bgr, rng)
+    for wire in wires:
+        parts.append(Part("wire"))
+        parts[-1].add_tube(wire.points(0.5), DIAMETER_M[wire.kind] / 2, metal_bgr)
+        for fraction in (1.3 / wire.length_m, 1 - 1.3 / wire.length_m):
+            parts.append(hardware.damper(wire.at(fraction), _tangent(wire, fraction), steel_bgr))
+
+    planted: list[Defect] = []
+    for index in range(defect_count if wires else 0):
+        for _ in range(30):
+            defect, part = _plant(_LABEL_CYCLE[index % 5], line, wires, metal_bgr, rng)
+            gaps = (np.linalg.norm(defect.position_enu_m - d.position_enu_m) for d in planted)
+            if all(gap > _DEFECT_GAP_M for gap in gaps):
+                planted.append(defect)
+                parts.append(part)
+                break
+    return Scene(Solids(parts), planted)
+
+
+def _tangent(wire: Wire, fraction: float) -> Array:
+    return unit(wire.at(fraction + 1e-3) - wire.at(fraction))
+
+
+def _towers(line: Line, steel_bgr: Array, rng: Generator) -> list[Part]:
+    glaze_bgr = np.array(hardware.GLAZES_BGR[rng.integers(len(hardware.GLAZES_BGR))], float)
+    parts = []
+    for tower in line.towers:
+        parts.append(hardware.lattice_tower(line, tower, steel_bgr, rng))
+        along = heading_enu(tower.arm_north_deg + 90)
+        for held in tower.attachments:
+            at_m = line.on_tower(tower, held.offset_m, held.height_agl_m)
+            parts.append(hardware.clamp(at_m, along, steel_bgr))
+            if held.kind == "conductor":
+                top_m = at_m + tower.insulator_m * UP
+                parts.append(hardware.insulator(top_m, tower.insulator_m, glaze_bgr))
+                if held.offset_m and rng.random() < 0.25:
+                    parts.append(hardware.bird_spike(top_m + 0.1 * UP, steel_bgr, rng))
+    return parts
+
+
+def _plant(
+    label: str, line: Line, wires: list[Wire], metal_bgr: Array, rng: Generator
+) -> tuple[Defect, Part]:
+    if label == "bird_nest":
+        tower = line.towers[rng.integers(len(line.towers))]
+        low, high, height = (tower.arms or [(0, 0, tower.height_m)])[-1]
+        at_m = line.on_tower(tower, 0.8 * rng.uniform(low, high), height + rng.uniform(0.2, 0.5))
+        return Defect(label, at_m, tower.id), defects.bird_nest(at_m, rng)
+    conductors = [wire for wire in wires if wire.kind == "conductor"] or wires
+    wire = conductors[rng.integers(len(conductors))]
+    fraction = rng.uniform(0.04, 0.96)
+    at_m, along = wire.at(fraction), _tangent(wire, fraction)
+    if label == "broken_strand":
+        part = defects.broken_strand(at_m, along, DIAMETER_M[wire.kind], metal_bgr, rng)
+    elif label == "plastic_debris":
+        part = defects.plastic_debris(at_m, along, rng)
+    else:
+        part = defects.branch(at_m, along, rng)
+    return Defect(label, at_m, wire.span.id), part

@@ -1,0 +1,123 @@
+"""The telemetry that the built-in autopilot sends, with the errors of an RTK aircraft."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+from pymavlink.dialects.v20 import common as mavlink
+
+from line.camera import attitude
+from sim.navigator import Mode, Navigator
+from sim.wiring import Packet
+
+_POSITION_ERROR_M = 0.05
+_HEADING_ERROR_DEG = 0.3
+_READY_AFTER_S = 4.0
+_ENDURANCE_S = 1800.0
+
+
+class Streams:
+    def __init__(self, navigator: Navigator, has_gimbal: bool, seed: int) -> None:
+        self._nav = navigator
+        rng = np.random.default_rng(seed)
+        self._position_error_m = rng.normal(0, _POSITION_ERROR_M, 3)
+        self._heading_error_deg = rng.normal(0, _HEADING_ERROR_DEG)
+        self._unix_at_boot_s = time.time()
+        self.flown_s = 0.0
+        # Each message, and the steps between two of it on the companion and the ground link.
+        self.schedule: list[tuple[Callable[[], Packet], int, int]] = [
+            (self.position, 1, 10),
+            (self._attitude, 1, 10),
+            (self.heartbeat, 20, 20),
+            (self._mission_current, 20, 20),
+            (self._system_status, 20, 20),
+            (self._landed_state, 20, 20),
+            (self._gnss, 20, 20),
+            (self._system_time, 20, 20),
+            (self._home, 40, 40),
+        ]
+        if has_gimbal:
+            self.schedule.append((self._gimbal, 4, 20))
+
+    @property
+    def ready(self) -> bool:
+        return self._nav.now_s >= _READY_AFTER_S
+
+    @property
+    def _boot_ms(self) -> int:
+        return round(self._nav.now_s * 1000)
+
+    def _geodetic(self, position_enu_m: np.ndarray) -> tuple[int, int, int]:
+        lat, lon, alt = self._nav.frame.to_geodetic(position_enu_m + self._position_error_m)
+        return round(lat * 1e7), round(lon * 1e7), round(alt * 1e3)
+
+    def heartbeat(self) -> Packet:
+        nav = self._nav
+        status = 4 if nav.armed else 3 if self.ready else 0
+        return mavlink.MAVLink_heartbeat_message(2, 12, 29 + 128 * nav.armed, nav.mode, status, 3)
+
+    def position(self) -> Packet:
+        body = self._nav.body
+        east, north, up = (round(100 * part) for part in body.velocity_enu_m_s)
+        above_home_mm = round(1e3 * (body.position_enu_m[2] - self._nav.home_enu_m[2]))
+        return mavlink.MAVLink_global_position_int_message(
+            self._boot_ms, *self._geodetic(body.position_enu_m), above_home_mm, north, east, -up,
+            round(body.yaw_deg * 100) % 36000,
+        )  # fmt: skip
+
+    def _attitude(self) -> Packet:
+        body = self._nav.body
+        rotation = attitude(body.yaw_deg + self._heading_error_deg, body.pitch_deg, body.roll_deg)
+        quaternion = rotation.as_quat(scalar_first=True)
+        return mavlink.MAVLink_attitude_quaternion_message(self._boot_ms, *quaternion, 0, 0, 0)
+
+    def _gimbal(self) -> Packet:
+        yaw_deg, pitch_deg, flags = self._nav.gimbal.yaw_pitch_flags(self._nav.body.position_enu_m)
+        quaternion = attitude(yaw_deg, pitch_deg).as_quat(scalar_first=True)
+        return mavlink.MAVLink_gimbal_device_attitude_status_message(
+            0, 0, self._boot_ms, flags, quaternion, 0, 0, 0, 0, 0, 0, 1
+        )
+
+    def _mission_current(self) -> Packet:
+        nav = self._nav
+        mode = 1 if nav.mode == Mode.MISSION else 2
+        return mavlink.MAVLink_mission_current_message(
+            nav.current, len(nav.items) or 65535, nav.mission_state, mode
+        )
+
+    def _system_status(self) -> Packet:
+        percent = max(round(100 * (1 - self.flown_s / _ENDURANCE_S)), 50)
+        return mavlink.MAVLink_sys_status_message(
+            0, 0, 0, 120, 16200, -1, percent, 0, 0, 0, 0, 0, 0
+        )
+
+    def _landed_state(self) -> Packet:
+        return mavlink.MAVLink_extended_sys_state_message(0, 2 if self._nav.airborne else 1)
+
+    def _gnss(self) -> Packet:
+        place, error_mm = (
+            self._geodetic(self._nav.body.position_enu_m),
+            round(_POSITION_ERROR_M * 1e3),
+        )
+        return mavlink.MAVLink_gps_raw_int_message(
+            self._boot_ms * 1000, 6, *place, 70, 110, 0, 0, 20, place[2], error_mm, error_mm
+        )
+
+    def _system_time(self) -> Packet:
+        return mavlink.MAVLink_system_time_message(self._unix_us, self._boot_ms)
+
+    @property
+    def _unix_us(self) -> int:
+        return round((self._unix_at_boot_s + self._nav.now_s) * 1e6)
+
+    def _home(self) -> Packet:
+        place = self._geodetic(self._nav.home_enu_m)
+        return mavlink.MAVLink_home_position_message(*place, 0, 0, 0, [1, 0, 0, 0], 0, 0, 0)
+
+    def image_captured(self, index: int) -> Packet:
+        here = self.position()
+        return mavlink.MAVLink_camera_image_captured_message(
+            self._boot_ms, self._unix_us, 1, here.lat, here.lon, here.alt, here.relative_alt,
+            [math.nan] * 4, index, 1, b"",
+        )  # fmt: skip

@@ -1,0 +1,80 @@
+"""The built-in autopilot's two UDP links, and the forwarding between them."""
+
+import math
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pymavlink.dialects.v20 import common as mavlink
+
+Packet = Any  # pymavlink's message classes carry no types
+
+_FORWARD_BURST = 5  # of messages sent back to back, PX4 forwards about this many
+_FORWARD_GAP_S = 0.002
+
+
+class Port:
+    """Listens on loopback, and sends to one address from the start, as PX4's SITL does."""
+
+    def __init__(self, remote_port: int) -> None:
+        self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.socket.bind(("127.0.0.1", 0))
+        self.socket.setblocking(False)
+        self._remote = "127.0.0.1", remote_port
+        self.mav = mavlink.MAVLink(self, srcSystem=1, srcComponent=1)
+        self.mav.robust_parsing = True
+        self.heard: set[tuple[int, int]] = set()
+        self._room, self._room_at_s = float(_FORWARD_BURST), -math.inf
+
+    def write(self, data: bytes) -> None:
+        with suppress(OSError):
+            self.socket.sendto(data, self._remote)
+
+    def read(self) -> Iterator[Packet]:
+        """Messages of other dialects are dropped, as PX4 drops them."""
+        with suppress(BlockingIOError, ConnectionError):
+            while True:
+                for packet in self.mav.parse_buffer(self.socket.recv(65536)) or []:
+                    if packet.get_msgId() >= 0:
+                        self.heard.add((packet.get_srcSystem(), packet.get_srcComponent()))
+                        yield packet
+
+    def forward(self, packet: Packet) -> None:
+        target = getattr(packet, "target_system", 0), getattr(packet, "target_component", 0)
+        if target[1] and (target == (1, 1) or target not in self.heard):
+            return
+        now_s = time.monotonic()
+        self._room = min(self._room + (now_s - self._room_at_s) / _FORWARD_GAP_S, _FORWARD_BURST)
+        self._room_at_s = now_s
+        if self._room >= 1:
+            self._room -= 1
+            self.write(packet.get_msgbuf())
+
+
+class Commands:
+    """Commands that the autopilot issues, each repeated three times unless it is acknowledged."""
+
+    def __init__(self, port: Port) -> None:
+        self._port = port
+        self._repeats: dict[tuple[int, int], tuple[float, int, list[float]]] = {}
+
+    def issue(
+        self, now_s: float, component: int, command: int, params: list[float], repeat: bool = True
+    ) -> None:
+        params = [*params, *[0.0] * (7 - len(params))]
+        self._port.mav.command_long_send(1, component, command, 0, *params)
+        if repeat:
+            self._repeats[component, command] = now_s + 1.0, 1, params
+
+    def acknowledge(self, component: int, command: int) -> None:
+        self._repeats.pop((component, command), None)
+
+    def step(self, now_s: float) -> None:
+        for key, (due_s, count, params) in list(self._repeats.items()):
+            if now_s >= due_s:
+                self._port.mav.command_long_send(1, *key, count, *params)
+                self._repeats[key] = now_s + 0.5, count + 1, params
+                if count == 3:
+                    del self._repeats[key]
