@@ -1,0 +1,1 @@
+"""Data sets, synthesis, training, evaluation and export."""

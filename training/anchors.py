@@ -1,0 +1,72 @@
+"""LW-FORNet's anchors, and the loss that teaches them boxes."""
+
+import numpy as np
+import torch
+from scipy.cluster.vq import kmeans
+from torch import Tensor
+from torch.nn import functional
+
+from perception.networks.fornet import ANCHORS_PER_CELL, STRIDES, LWFORNet
+
+_MAX_SIDE_RATIO = 3.0
+
+
+def k_means_anchors(sizes_wh: np.ndarray) -> Tensor:
+    """Clusters the logarithms of box sizes, so that small boxes count as much as large ones."""
+    count = len(STRIDES) * ANCHORS_PER_CELL
+    centres = np.exp(kmeans(np.log(sizes_wh), min(count, len(sizes_wh)), seed=0)[0])
+    centres = np.resize(centres, (count, 2))
+    return torch.tensor(centres[np.argsort(centres.prod(1))]).float().view(len(STRIDES), -1, 2)
+
+
+def _assign(network: LWFORNet, raw: list[Tensor], boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """Pairs each box with the anchors of like shape in its own and the two nearest cells."""
+    sizes_wh = boxes[:, None, None, 2:]
+    misfit = torch.maximum(sizes_wh / network.anchors_wh, network.anchors_wh / sizes_wh).amax(-1)
+    fits = (misfit < _MAX_SIDE_RATIO) | (misfit == misfit.amin((1, 2), keepdim=True))
+    box_indices, rows, first_row = [], [], 0
+    for level, stride in enumerate(STRIDES):
+        height, width = raw[level].shape[1:3]
+        box, anchor = fits[:, level].nonzero().T
+        position = boxes[box, :2] / stride
+        toward = torch.where(position % 1 < 0.5, -1, 1)
+        for step in ((0, 0), (1, 0), (0, 1)):
+            x, y = (position.long() + toward * toward.new_tensor(step)).T
+            inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+            box_indices.append(box[inside])
+            rows.append(first_row + ((y * width + x) * ANCHORS_PER_CELL + anchor)[inside])
+        first_row += height * width * ANCHORS_PER_CELL
+    return torch.cat(box_indices), torch.cat(rows)
+
+
+def _overlaps(one_xywh: Tensor, other_xywh: Tensor) -> tuple[Tensor, Tensor]:
+    """IoU, and the centres' squared distance as a share of the enclosing box's squared diagonal."""
+    both = torch.stack([one_xywh, other_xywh])
+    lows, highs = both[..., :2] - both[..., 2:] / 2, both[..., :2] + both[..., 2:] / 2
+    shared = (highs.amin(0) - lows.amax(0)).clamp(min=0).prod(1)
+    iou = shared / (both[..., 2:].prod(2).sum(0) - shared)
+    diagonal = (highs.amax(0) - lows.amin(0)).square().sum(1)
+    return iou, (one_xywh[:, :2] - other_xywh[:, :2]).square().sum(1) / diagonal
+
+
+def detection_loss(network: LWFORNet, images: Tensor, padded: Tensor, labelled: Tensor) -> Tensor:
+    """Distance-IoU on boxes, and a focal loss on objectness times class.
+
+    `padded` holds rows of class and box, with class -1 for none. Scoring the product lets a photo
+    teach only the classes that its source labels: objectness alone would learn that unlabelled
+    objects are background.
+    """
+    raw = network(images)
+    predicted = network.decode(raw)
+    photo, slot = (padded[..., 0] >= 0).nonzero().T
+    truth = padded[photo, slot]
+    truth_xywh = torch.cat([(truth[:, 1:3] + truth[:, 3:]) / 2, truth[:, 3:] - truth[:, 1:3]], 1)
+    box, row = _assign(network, raw, truth_xywh)
+    iou, distance = _overlaps(predicted[photo[box], row, :4], truth_xywh[box])
+
+    scores = (predicted[..., 4:5].sigmoid() * predicted[..., 5:].sigmoid()).clamp(1e-7, 1 - 1e-6)
+    target = torch.zeros_like(scores)
+    target[photo[box], row, truth[box, 0].long()] = 0.2 + 0.8 * iou.detach()
+    entropy = functional.binary_cross_entropy(scores, target, reduction="none")
+    weight = torch.where(target > 0, target, 0.75 * scores.square() * labelled[:, None])
+    return ((entropy * weight).sum() + 2 * (1 - iou + distance).sum()) / max(len(box), 16)
