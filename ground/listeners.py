@@ -1,0 +1,119 @@
+"""The ground's ends of the two links. Each gives payloads, with a way to answer their sender."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, Protocol
+
+import serial
+import zmq
+from pymavlink.dialects.v20 import common as mavlink
+
+from telemetry.address import Address
+from telemetry.mavlink import Packet, new_parser, tunnel_fields, tunnel_payload
+from telemetry.zmq_link import open_socket, waiting_frames
+
+Reply = Callable[[bytes], None]
+
+_SYSTEM, _COMPONENT = 254, mavlink.MAV_COMP_ID_USER1
+_MAX_READ_AT_ONCE = 2000
+
+
+class Listener(Protocol):
+    def poll(self) -> Iterator[tuple[bytes, Reply]]: ...
+
+    def close(self) -> None: ...
+
+
+class ZmqListener:
+    def __init__(self, url: str) -> None:
+        self._socket = open_socket(zmq.ROUTER, url)
+        self.url = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def poll(self) -> Iterator[tuple[bytes, Reply]]:
+        for frames in waiting_frames(self._socket):
+            yield frames[-1], partial(self._reply, frames[0])
+
+    def _reply(self, peer: bytes, payload: bytes) -> None:
+        self._socket.send_multipart([peer, payload], zmq.NOBLOCK)
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class _UdpPort:
+    def __init__(self, address: Address) -> None:
+        self._socket = address.udp_socket()
+        self._socket.setblocking(False)
+        self.dialled = self._socket.getpeername() if address.scheme == "udpout" else None
+
+    def read(self) -> Iterator[tuple[bytes, Any]]:
+        with suppress(BlockingIOError, ConnectionError):
+            for _ in range(_MAX_READ_AT_ONCE):
+                yield self._socket.recvfrom(65536)
+
+    def write(self, data: bytes, peer: Any) -> None:
+        with suppress(OSError):  # as good as lost on the air: the aircraft sends again
+            self._socket.sendto(data, peer)
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class _SerialPort:
+    """A radio that is unplugged reads as silence, and is opened again when it is back."""
+
+    dialled = None
+
+    def __init__(self, address: Address) -> None:
+        try:
+            self._port = serial.Serial(
+                address.place, address.number, timeout=0, write_timeout=0.2, exclusive=True
+            )
+        except serial.SerialException as error:
+            raise ValueError(f"{address}: {error}. Check the device and who holds it.") from None
+
+    def read(self) -> Iterator[tuple[bytes, Any]]:
+        try:
+            if not self._port.is_open:
+                self._port.open()
+            yield self._port.read(65536), None
+        except OSError:
+            self._port.close()
+
+    def write(self, data: bytes, peer: Any) -> None:
+        with suppress(OSError):
+            self._port.write(data)
+
+    def close(self) -> None:
+        self._port.close()
+
+
+class MavlinkListener:
+    """Never sends a ground station's heartbeat, which would hide the loss of the pilot's link."""
+
+    def __init__(self, address: Address) -> None:
+        self._port = _SerialPort(address) if address.scheme == "serial" else _UdpPort(address)
+        self._parser = new_parser(_SYSTEM, _COMPONENT)
+        self._greeted_at_s = float("-inf")
+
+    def poll(self) -> Iterator[tuple[bytes, Reply]]:
+        if self._port.dialled and time.monotonic() > self._greeted_at_s + 1:
+            self._greeted_at_s = time.monotonic()  # the other end answers only those it has heard
+            kind = mavlink.MAV_TYPE_GENERIC, mavlink.MAV_AUTOPILOT_INVALID
+            self._send(self._parser.heartbeat_encode(*kind, 0, 0, 0), self._port.dialled)
+        for data, peer in self._port.read():
+            for packet in self._parser.parse_buffer(data) or []:
+                if (payload := tunnel_payload(packet)) and packet.get_srcSystem() != _SYSTEM:
+                    yield payload, partial(self._reply, packet.get_srcSystem(), peer)
+
+    def _reply(self, system: int, peer: Any, payload: bytes) -> None:
+        self._send(self._parser.tunnel_encode(**tunnel_fields(payload, system)), peer)
+
+    def _send(self, packet: Packet, peer: Any) -> None:
+        self._port.write(packet.pack(self._parser), peer)
+        self._parser.seq = (self._parser.seq + 1) % 256
+
+    def close(self) -> None:
+        self._port.close()

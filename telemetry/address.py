@@ -1,0 +1,42 @@
+"""Addresses of MAVLink links, written as MAVSDK writes them."""
+
+import errno
+import re
+import socket
+from dataclasses import dataclass
+
+_FORMS = "udpin://HOST:PORT, udpout://HOST:PORT or serial:///dev/NAME:BAUD"
+
+
+@dataclass(frozen=True)
+class Address:
+    scheme: str
+    place: str  # host or device
+    number: int  # port or baud rate
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        """With no host, the address is on loopback."""
+        match = re.fullmatch(r"(udpin|udpout|serial)://(\S*):(\d{1,7})", url.strip(), re.IGNORECASE)
+        if match:
+            scheme, place, number = match[1].lower(), match[2], int(match[3])
+            if scheme == "serial" and place and number:
+                return cls(scheme, place, number)
+            if scheme != "serial" and 0 < number < 65536:
+                return cls(scheme, place or "127.0.0.1", number)
+        raise ValueError(f"{url!r} is not a MAVLink address. Write {_FORMS}.")
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.place}:{self.number}"
+
+    def udp_socket(self) -> socket.socket:
+        """Bound for udpin and connected for udpout. It never shares a port that another holds."""
+        udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        try:
+            (udp.bind if self.scheme == "udpin" else udp.connect)((self.place, self.number))
+        except OSError as error:
+            udp.close()
+            busy = error.errno == errno.EADDRINUSE
+            cause = "another program is listening there" if busy else error.strerror
+            raise ValueError(f"{self}: {cause}. Give another address with --connect.") from None
+        return udp

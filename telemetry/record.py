@@ -1,0 +1,207 @@
+"""A flight's database: its photos, which are also the detector's queue, and its findings."""
+
+import json
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from telemetry.messages import Ack, Finding, decode, encode
+from telemetry.storage import open_database, write_findings
+
+FORMAT_VERSION = 1
+_SCHEMA = """
+CREATE TABLE flight (id INTEGER NOT NULL);
+CREATE TABLE photos (
+    id INTEGER PRIMARY KEY, shot TEXT NOT NULL UNIQUE, file TEXT NOT NULL, pose TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'waiting', problem TEXT, weights TEXT, wires INTEGER);
+CREATE INDEX waiting ON photos (id) WHERE state = 'waiting';
+CREATE TABLE missed (shot TEXT PRIMARY KEY, reason TEXT NOT NULL);
+CREATE TABLE detections (
+    photo INTEGER NOT NULL REFERENCES photos, label TEXT NOT NULL, score REAL NOT NULL,
+    box_xyxy TEXT NOT NULL, anchor_xy TEXT NOT NULL, finding INTEGER);
+CREATE TABLE findings (
+    number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, message BLOB NOT NULL,
+    acknowledged INTEGER NOT NULL DEFAULT 0, announced INTEGER NOT NULL DEFAULT 0);
+"""
+
+
+@dataclass(frozen=True)
+class PhotoPose:
+    """The camera at the shutter. Errors are standard deviations."""
+
+    latitude_deg: float
+    longitude_deg: float
+    altitude_amsl_m: float
+    yaw_north_deg: float
+    pitch_deg: float
+    roll_deg: float
+    focal_px: float
+    size_wh: Sequence[int]
+    boot_s: float
+    unix_s: float | None
+    horizontal_error_m: float
+    vertical_error_m: float
+    timing_error_m: float
+    aim_error_deg: float
+
+
+@dataclass(frozen=True)
+class Photo:
+    id: int
+    shot: str
+    path: Path
+    pose: PhotoPose
+
+
+@dataclass(frozen=True)
+class StoredDetection:
+    label: str
+    score: float
+    box_xyxy: Sequence[float]
+    anchor_xy: Sequence[float]  # the pixel that is located on the line
+    finding: int | None = None
+
+
+@dataclass(frozen=True)
+class Counts:
+    photos: int = 0
+    backlog: int = 0
+    unreadable: int = 0
+    without_wire: int = 0
+    missed: int = 0
+    findings: int = 0
+    unacknowledged: int = 0
+
+
+class FlightRecord:
+    """Each process opens its own. Every method is one transaction."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._db = open_database(folder / "flight.db", _SCHEMA, FORMAT_VERSION)
+        with self._db:
+            self._db.execute(
+                "INSERT INTO flight SELECT ? WHERE NOT EXISTS (SELECT * FROM flight)",
+                [secrets.randbits(32)],
+            )
+        self.flight: int = self._db.execute("SELECT id FROM flight").fetchone()[0]
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add_photo(self, shot: str, path: Path, pose: PhotoPose) -> None:
+        row = shot, path.relative_to(self.folder).as_posix(), json.dumps(asdict(pose))
+        with self._db:
+            self._db.execute("INSERT INTO photos (shot, file, pose) VALUES (?, ?, ?)", row)
+            self._db.execute("DELETE FROM missed WHERE shot = ?", [shot])
+
+    def add_missed(self, reasons_by_shot: dict[str, str]) -> None:
+        """The first reason stands, and a shot that has its photo is not missed."""
+        with self._db:
+            self._db.executemany(
+                "INSERT OR IGNORE INTO missed SELECT :shot, :reason "
+                "WHERE NOT EXISTS (SELECT * FROM photos WHERE shot = :shot)",
+                ({"shot": shot, "reason": reason} for shot, reason in reasons_by_shot.items()),
+            )
+
+    def missed(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT shot, reason FROM missed ORDER BY rowid"))
+
+    def photos(self, only_waiting: bool = False, limit: int = -1) -> list[Photo]:
+        where = "WHERE state = 'waiting'" if only_waiting else ""
+        query = f"SELECT id, shot, file, pose FROM photos {where} ORDER BY id LIMIT ?"
+        return [
+            Photo(number, shot, self.folder / file, PhotoPose(**json.loads(pose)))
+            for number, shot, file, pose in self._db.execute(query, [limit])
+        ]
+
+    def finish_photo(
+        self,
+        photo: Photo,
+        weights: str,
+        wires: int,
+        detections: Iterable[StoredDetection],
+        findings: Iterable[Finding],
+    ) -> None:
+        with self._db:
+            self._db.execute(
+                "UPDATE photos SET state = 'done', weights = ?, wires = ? WHERE id = ?",
+                (weights, wires, photo.id),
+            )
+            self._db.executemany(
+                "INSERT INTO detections VALUES (?, ?, ?, ?, ?, ?)",
+                (
+                    (
+                        photo.id,
+                        d.label,
+                        d.score,
+                        json.dumps(d.box_xyxy),
+                        json.dumps(d.anchor_xy),
+                        d.finding,
+                    )
+                    for d in detections
+                ),
+            )
+            self._db.executemany(
+                "INSERT INTO findings (number, revision, message) VALUES (?, ?, ?) ON CONFLICT "
+                "(number) DO UPDATE SET revision = excluded.revision, message = excluded.message",
+                ((finding.number, finding.revision, encode(finding)) for finding in findings),
+            )
+
+    def fail_photo(self, photo: Photo, problem: str) -> None:
+        with self._db:
+            self._db.execute(
+                "UPDATE photos SET state = 'failed', problem = ? WHERE id = ?", (problem, photo.id)
+            )
+
+    def sightings(self) -> list[tuple[PhotoPose, StoredDetection]]:
+        rows = self._db.execute(
+            "SELECT pose, label, score, box_xyxy, anchor_xy, finding FROM detections "
+            "JOIN photos ON photos.id = photo WHERE finding IS NOT NULL ORDER BY detections.rowid"
+        )
+        return [
+            (
+                PhotoPose(**json.loads(pose)),
+                StoredDetection(label, score, json.loads(box), json.loads(anchor), finding),
+            )
+            for pose, label, score, box, anchor, finding in rows
+        ]
+
+    def findings(self) -> list[Finding]:
+        return self._findings("1")
+
+    def unacknowledged(self) -> list[Finding]:
+        """Findings that the ground has never had come before revisions."""
+        return self._findings("acknowledged < revision", order="acknowledged > 0, number")
+
+    def unannounced(self) -> list[Finding]:
+        return self._findings("NOT announced")
+
+    def _findings(self, where: str, order: str = "number") -> list[Finding]:
+        rows = self._db.execute(f"SELECT message FROM findings WHERE {where} ORDER BY {order}")
+        return [finding for (data,) in rows if isinstance(finding := decode(data), Finding)]
+
+    def acknowledge(self, ack: Ack) -> None:
+        if ack.flight == self.flight:
+            with self._db:
+                self._db.execute(
+                    "UPDATE findings SET acknowledged = :revision WHERE number = :number "
+                    "AND acknowledged < :revision AND :revision <= revision",
+                    asdict(ack),
+                )
+
+    def mark_announced(self, finding: Finding) -> None:
+        with self._db:
+            self._db.execute("UPDATE findings SET announced = 1 WHERE number = ?", [finding.number])
+
+    def counts(self) -> Counts:
+        query = """SELECT * FROM
+            (SELECT count(*), total(state = 'waiting'), total(state = 'failed'), total(wires = 0)
+             FROM photos),
+            (SELECT count(*) FROM missed),
+            (SELECT count(*), total(acknowledged < revision) FROM findings)"""
+        return Counts(*map(int, self._db.execute(query).fetchone()))
+
+    def export_findings(self) -> None:
+        write_findings(self.folder / "findings.geojson", self.findings())
