@@ -1,0 +1,70 @@
+"""Takes the autopilot's packets, live or from a log, and keeps the state and the track current."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+
+from pymavlink.dialects.v20 import common as mavlink
+
+from mission.route import Route
+from mission.settings import Settings
+from mission.state import VehicleState
+from mission.track import Track
+from telemetry.mavlink import Packet, new_parser, tlog_entry
+
+_USED = frozenset(
+    getattr(mavlink, f"MAVLINK_MSG_ID_{name}")
+    for name in (
+        "HEARTBEAT", "SYS_STATUS", "SYSTEM_TIME", "GPS_RAW_INT", "ATTITUDE_QUATERNION",
+        "GLOBAL_POSITION_INT", "MISSION_CURRENT", "MISSION_ITEM_REACHED", "COMMAND_LONG",
+        "HOME_POSITION", "GIMBAL_DEVICE_ATTITUDE_STATUS", "TUNNEL",
+    )
+)  # fmt: skip
+_MOST_UNLOGGED_PACKETS = 200_000
+
+
+class Feed:
+    def __init__(self, route: Route, settings: Settings) -> None:
+        self.state = VehicleState()
+        self.track = Track(route, self.state, settings.camera)
+        self.listeners: list[Callable[[Packet], None]] = []
+        self._system_id = settings.links.system_id
+        self._parser = new_parser()
+        self._unlogged: deque[bytes] = deque(maxlen=_MOST_UNLOGGED_PACKETS)
+        self._unix_at_zero_s = (
+            time.time() - time.monotonic()
+        )  # so a clock step cannot reorder the log
+
+    def from_thread(self, loop: asyncio.AbstractEventLoop, data: bytes, arrived_s: float) -> None:
+        self._unlogged.append(tlog_entry(self._unix_at_zero_s + arrived_s, data))
+        if _is_used(data):
+            loop.call_soon_threadsafe(self.take, data, arrived_s)
+
+    def unlogged(self) -> bytes:
+        return b"".join([self._unlogged.popleft() for _ in range(len(self._unlogged))])
+
+    def take(self, data: bytes, arrived_s: float) -> None:
+        for packet in self._parser.parse_buffer(data) or [] if _is_used(data) else []:
+            if packet.get_srcSystem() == self._system_id:
+                from_autopilot = packet.get_srcComponent() == mavlink.MAV_COMP_ID_AUTOPILOT1
+                if from_autopilot:
+                    self.state.update(packet, arrived_s)
+                if from_autopilot or packet.get_type() == "GIMBAL_DEVICE_ATTITUDE_STATUS":
+                    self.track.update(packet, arrived_s)
+            for listener in self.listeners:
+                listener(packet)
+
+
+def _is_used(data: bytes) -> bool:
+    """Most of PX4's traffic is of no use here, and decoding is the cost."""
+    return (int.from_bytes(data[7:10], "little") if data[0] == 0xFD else data[5]) in _USED
+
+
+async def until(condition: Callable[[], object], timeout_s: float) -> bool:
+    deadline_s = time.monotonic() + timeout_s
+    while not condition():
+        if time.monotonic() > deadline_s:
+            return False
+        await asyncio.sleep(0.01)
+    return True

@@ -1,0 +1,111 @@
+"""Merges the sightings of each defect into one finding."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from line.geodesy import LocalFrame
+from line.model import Line
+from mission.geotag import Location, Locator, Sighting, are_one_defect
+from perception.labels import DEFECT_LABELS
+from perception.results import Detection, Perceived, Wire
+from telemetry.messages import Finding
+from telemetry.record import PhotoPose, StoredDetection
+
+_SAME_SPOT_M = 1.5
+_MOST_SIGHTINGS = 60_000  # a revision is 16 bits on the link
+_RAYS_USED = 16
+
+
+@dataclass
+class _Defect:
+    sightings: list[Sighting]
+    location: Location
+
+
+def anchor_xy(detection: Detection, wires: list[Wire]) -> tuple[float, float]:
+    """Where the detection touches the line: on the wire through its box, or else its centre."""
+    low, high = np.reshape(detection.box_xyxy, (2, 2))
+    centre = (low + high) / 2
+    if detection.label in DEFECT_LABELS and detection.label != "bird_nest":
+        points = np.vstack([np.empty((0, 2)), *(wire.resampled(4) for wire in wires)])
+        inside = points[(np.abs(points - centre) <= 0.65 * (high - low)).all(1)]
+        if len(inside):
+            hung_from = centre if detection.label == "broken_strand" else [centre[0], low[1]]
+            centre = inside[np.linalg.norm(inside - hung_from, axis=1).argmin()]
+    return round(float(centre[0]), 1), round(float(centre[1]), 1)
+
+
+class Findings:
+    def __init__(
+        self,
+        flight: int,
+        frame: LocalFrame,
+        line: Line | None,
+        earlier: Iterable[tuple[PhotoPose, StoredDetection]] = (),
+    ) -> None:
+        self._flight, self._frame, self._locator = flight, frame, Locator(line)
+        grouped: dict[int, list[Sighting]] = {}
+        for pose, detection in earlier:
+            assert detection.finding is not None
+            grouped.setdefault(detection.finding, []).append(Sighting.of(pose, detection, frame))
+        self._defects = {n: _Defect(group, self._locate(group)) for n, group in grouped.items()}
+
+    def add_photo(
+        self, pose: PhotoPose, perceived: Perceived
+    ) -> tuple[list[StoredDetection], list[Finding]]:
+        """The photo's detections, each tied to its finding, and the findings that changed."""
+        stored, changed = [], {}
+        for found in sorted(perceived.detections, key=lambda detection: -detection.score):
+            anchor = anchor_xy(found, perceived.wires)
+            detection = StoredDetection(found.label, found.score, found.box_xyxy, anchor)
+            if found.label in DEFECT_LABELS:
+                number = self._add(Sighting.of(pose, detection, self._frame))
+                changed[number] = self._finding(number)
+                detection = replace(detection, finding=number)
+            stored.append(detection)
+        return stored, list(changed.values())
+
+    def _locate(self, sightings: list[Sighting]) -> Location:
+        spread_out = sightings[:: -(-len(sightings) // _RAYS_USED)]
+        return self._locator.locate(sightings[0].detection.label, spread_out)
+
+    def _add(self, sighting: Sighting) -> int:
+        alone = self._locate([sighting])
+        matches = []
+        for number, defect in self._defects.items():
+            known = defect.location
+            apart_m = float(np.linalg.norm(known.position_enu_m - alone.position_enu_m))
+            if defect.sightings[0].detection.label != sighting.detection.label:
+                continue
+            if apart_m > 2 * (known.error_radius_m + alone.error_radius_m) + _SAME_SPOT_M:
+                continue
+            both = self._locate([*defect.sightings, sighting])
+            same_spot = apart_m < _SAME_SPOT_M and known.asset and alone.asset
+            if same_spot or are_one_defect(both, known, alone):
+                keeps_line = both.asset or not known.asset
+                matches.append((both.misfit - known.misfit, number, both if keeps_line else known))
+        _, number, location = min(
+            matches, default=(0, len(self._defects) + 1, alone), key=lambda m: m[0]
+        )
+        defect = self._defects.setdefault(number, _Defect([], location))
+        defect.sightings.append(sighting)
+        defect.location = location
+        return number
+
+    def _finding(self, number: int) -> Finding:
+        sightings, location = self._defects[number].sightings, self._defects[number].location
+        count, first = min(len(sightings), _MOST_SIGHTINGS), sightings[0]
+        return Finding(
+            self._flight,
+            number,
+            count,
+            first.detection.label,
+            max(sighting.detection.score for sighting in sightings),
+            *self._frame.to_geodetic(location.position_enu_m),
+            location.error_radius_m,
+            count,
+            None if first.pose.unix_s is None else int(first.pose.unix_s),
+            location.asset,
+        )
