@@ -1,0 +1,148 @@
+"""What the crew sees of a flight, and what they are asked."""
+
+import asyncio
+import select
+import sys
+from pathlib import Path
+
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from cli.check import summary
+from cli.output import count, printable, say
+from cli.tables import console, finding_line, findings_table
+from mission.flight import Outcome, Snapshot
+from mission.review import Review
+
+_GROUND_SILENT_S = 7.0
+_FINDINGS_SHOWN = 12
+
+
+class Cockpit:
+    """A live display on a terminal, and a line for each change anywhere else."""
+
+    def __init__(self, may_arm: bool, may_fly_unchecked: bool) -> None:
+        self._may_arm, self._may_fly_unchecked = may_arm, may_fly_unchecked
+        self._snapshot: Snapshot | None = None
+        self._live = Live(
+            console=console, get_renderable=self._render, transient=True, refresh_per_second=4
+        )
+
+    def close(self) -> None:
+        self._live.stop()
+
+    def tell(self, text: str) -> None:
+        say(text)
+
+    async def confirm_flight(self, checked: Review) -> None:
+        say(summary(checked))
+        if checked.closest is None and not self._may_fly_unchecked:
+            await _ask("Clearance from the line is unchecked. Fly anyway?", "--confirm-unchecked")
+        if not self._may_arm:
+            await _ask("Arm the aircraft and fly this route?", "--confirm-arm")
+
+    def show(self, snapshot: Snapshot) -> None:
+        before, self._snapshot = self._snapshot, snapshot
+        if console.is_terminal:
+            self._live.start()
+            return
+        if before is None or _milestone(before) != _milestone(snapshot):
+            say(" | ".join(text for text, _ in _status(snapshot)))
+        if snapshot.problem and (before is None or before.problem != snapshot.problem):
+            say(snapshot.problem)
+        for finding in snapshot.findings[len(before.findings) if before else 0 :]:
+            say(f"Found {finding_line(finding)}")
+
+    def _render(self) -> Group:
+        if (snapshot := self._snapshot) is None:
+            return Group()
+        parts = [Text(text, style) for text, style in _status(snapshot)]
+        rows = [Text("   ").join(parts[:3]), Text("   ").join(parts[3:])]
+        rows += [Text(printable(snapshot.problem), "bold red")] if snapshot.problem else []
+        latest = snapshot.findings[-_FINDINGS_SHOWN:]
+        status = Group(Text(), *rows)
+        return Group(status, Text(), findings_table(latest)) if latest else status
+
+
+def _ground_is_heard(snapshot: Snapshot) -> bool:
+    return snapshot.ground_age_s is not None and snapshot.ground_age_s < _GROUND_SILENT_S
+
+
+def _milestone(snapshot: Snapshot) -> object:
+    return snapshot.progress.phase, snapshot.progress.tower, _ground_is_heard(snapshot)
+
+
+def _status(snapshot: Snapshot) -> list[tuple[str, str]]:
+    """Pieces of text, each with its style."""
+    progress, counts, battery = snapshot.progress, snapshot.counts, snapshot.battery_percent
+    tower = f"tower {progress.tower} of {progress.towers}" if progress.tower else "tower -"
+    lost = counts.missed + counts.unreadable
+    heard = _ground_is_heard(snapshot)
+    link = "ground link up" if heard else "NO GROUND LINK"
+    return [
+        (progress.phase.text.upper(), "bold"),
+        (tower, ""),
+        (
+            f"photos {counts.photos} of {progress.planned}" + f", {lost} MISSED" * bool(lost),
+            "red" * bool(lost),
+        ),
+        (f"backlog {counts.backlog}", ""),
+        (f"findings {counts.findings}", ""),
+        ("battery unknown" if battery is None else f"battery {battery}%", ""),
+        (
+            link + f", {counts.unacknowledged} to send" * bool(counts.unacknowledged),
+            "green" if heard else "bold red",
+        ),
+    ]
+
+
+async def _ask(question: str, flag: str) -> None:
+    if not sys.stdin.isatty():
+        raise ValueError(
+            f"Not flown, as there is no terminal to ask on: {question} To agree, add {flag}."
+        )
+    print(f"{question} Type yes: ", end="", flush=True)
+    while not select.select([sys.stdin], [], [], 0)[0]:  # polled, so that Ctrl-C and telemetry work
+        await asyncio.sleep(0.05)
+    if sys.stdin.readline().strip().lower() != "yes":
+        raise RuntimeError("Not confirmed, so nothing was sent to the aircraft.")
+
+
+def debrief(outcome: Outcome, folder: Path) -> bool:
+    """Prints the result. False where anything that was planned is not inspected."""
+    counts = outcome.counts
+    inspected = counts.photos - counts.backlog - counts.unreadable
+    say()
+    if outcome.findings:
+        console.print(findings_table(outcome.findings))
+        say()
+    found = count(counts.findings, "finding") if inspected else "Nothing was inspected"
+    planned = counts.photos + len(outcome.missed)
+    say(f"{found}: {inspected} of {planned} planned photos were taken and processed.")
+    shots_by_reason: dict[str, list[str]] = {}
+    for shot, reason in outcome.missed.items():
+        shots_by_reason.setdefault(reason, []).append(shot)
+    gaps = [
+        f"{count(len(shots), 'shot')} missed, from {shots[0]} on: {reason}."
+        for reason, shots in shots_by_reason.items()
+    ]
+    gaps += [f"{count(counts.unreadable, 'photo')} could not be read."] * bool(counts.unreadable)
+    gaps += [
+        f"{count(counts.backlog, 'photo')} not processed. Run: inspect finish {folder}"
+    ] * bool(counts.backlog)
+    gaps += [f"The route was not flown to its end: {outcome.cut_short}."] * bool(outcome.cut_short)
+    for gap in gaps:
+        say(f"NOT INSPECTED: {gap}")
+    if counts.without_wire:
+        wireless = count(counts.without_wire, "photo")
+        say(f"WARNING: no wire was seen in {wireless}, so no strand was checked there.")
+    if counts.unacknowledged:
+        say(
+            f"NOT DELIVERED: {count(counts.unacknowledged, 'alert')} not acknowledged by the "
+            f"ground. Start `inspect ground` there, then run: inspect finish {folder}"
+        )
+    say(f"Findings   {folder / 'findings.geojson'}")
+    say(f"Photos     {folder / 'photos'}")
+    say(f"Record     {folder / 'flight.db'}")
+    return not gaps

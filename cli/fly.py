@@ -1,0 +1,98 @@
+"""`inspect fly`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli import options
+
+_HOW_TO_CONNECT = (
+    "Connect the autopilot with --connect (udpin://HOST:PORT, udpout://HOST:PORT or "
+    "serial:///dev/NAME:BAUD), or add --sim to fly in the simulator."
+)
+
+
+def fly(
+    route: options.RouteFile,
+    sim: Annotated[
+        bool, typer.Option("--sim", help="Fly the built-in simulator, with a ground receiver.")
+    ] = False,
+    connect: options.Connect = None,
+    camera: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOURCE", help="A USB index, RTSP URL, video file or http://.../NAME.jpg."
+        ),
+    ] = None,
+    zmq: options.Zmq = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The flight's folder. Default: flights/<route>-NNN."),
+    ] = None,
+    towers: options.Towers = None,
+    config: options.Config = None,
+    weights: options.Weights = None,
+    confirm_arm: Annotated[bool, typer.Option("--confirm-arm", help="Arm without asking.")] = False,
+    confirm_unchecked: Annotated[
+        bool,
+        typer.Option(
+            "--confirm-unchecked", help="Fly a route without line geometry without asking."
+        ),
+    ] = False,
+    sim_speed: Annotated[
+        float, typer.Option(min=0.1, max=100, help="Times real time, at the most.")
+    ] = 20,
+    sim_seed: Annotated[
+        int, typer.Option(min=0, max=999_999, help="Chooses scenery and defects.")
+    ] = 1,
+    sim_loss: Annotated[float, typer.Option(min=0, max=1, help="Share of radio packets lost.")] = 0,
+) -> None:
+    """Fly a route, inspect each photo, and send alerts to the ground."""
+    import asyncio
+    from contextlib import ExitStack, closing
+
+    from cli.cockpit import Cockpit, debrief
+    from mission import flight
+    from mission.cameras import CameraError
+    from mission.folder import refuse_if_used, unused_folder
+    from mission.review import review
+    from mission.settings import load_settings
+    from mission.vehicle import NoAutopilotError
+
+    if sim and (connect or camera or zmq):
+        raise ValueError(
+            "--sim brings its own links and camera. Leave out --connect, --camera and --zmq."
+        )
+    settings = options.overridden(load_settings(config), connect, zmq, camera)
+    planned = review(options.open_route(route, towers), settings.limits).route
+    weights = options.checked_weights(weights)
+    folder = out or unused_folder(Path("flights"), route.stem)
+    with ExitStack() as stack:
+        if sim:
+            from cli.simulation import simulated
+
+            refuse_if_used(folder)
+            settings, _ = stack.enter_context(
+                simulated(planned, settings, folder, sim_speed, sim_seed, sim_loss)
+            )
+        cockpit = stack.enter_context(
+            closing(Cockpit(sim or confirm_arm, sim or confirm_unchecked))
+        )
+        try:
+            outcome = asyncio.run(flight.fly(planned, settings, folder, weights, cockpit))
+        except NoAutopilotError as error:
+            raise RuntimeError(f"{error} {_HOW_TO_CONNECT}") from None
+        except CameraError as error:
+            raise RuntimeError(f"Not flown: {error}. Give a working one with --camera.") from None
+        except KeyboardInterrupt:
+            raise RuntimeError(
+                "Stopped. A flying aircraft carries on with its mission. To go on recording, "
+                f"run this again with --out {folder}. After landing, run: inspect finish {folder}"
+            ) from None
+    complete = debrief(outcome, folder)
+    if sim:
+        from cli.simulation import report_score
+
+        report_score(folder)
+    raise typer.Exit(0 if complete else 1)

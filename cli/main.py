@@ -1,0 +1,64 @@
+"""The `inspect` command. Each subcommand imports what it needs when it runs."""
+
+import signal
+import sqlite3
+import sys
+from typing import NoReturn
+
+import typer
+
+from cli import check, detect, evaluate, example, export, finish, fly, ground, sim, train
+from cli.output import complain
+
+app = typer.Typer(
+    help="Spanwatch inspects power lines from a PX4 drone.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("fly")(fly.fly)
+app.command("check")(check.check)
+app.command("ground")(ground.ground)
+app.command("finish")(finish.finish)
+app.command("detect")(detect.detect)
+app.command("sim")(sim.sim)
+app.command("example")(example.example)
+app.command("train")(train.train)
+app.command("export")(export.export)
+app.command("eval")(evaluate.evaluate)
+
+_TRAINING_MODULES = {"torch", "onnx", "onnxscript", "safetensors", "huggingface_hub"}
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    complain(str(message))
+    sys.exit(status)
+
+
+def main() -> None:
+    """Readers refuse bad input with ValueError, which is exit status 2. Other failures are 1."""
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+    try:
+        app(prog_name="inspect")
+    except ValueError as error:
+        _fail(error, 2)
+    except (
+        FileNotFoundError,
+        FileExistsError,
+        NotADirectoryError,
+        IsADirectoryError,
+        PermissionError,
+    ) as error:
+        _fail(f"{error.filename}: {error.strerror}. Check the path.", 2)
+    except (RuntimeError, OSError, sqlite3.Error) as error:
+        _fail(error, 1)
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINING_MODULES:
+            raise
+        _fail(f'Training needs {error.name}. In the checkout, run: pip install ".[train]"', 1)
+    except SystemExit as exit_:
+        if exit_.code != 128 + signal.SIGINT:
+            raise
+        _fail("Stopped.", 1)

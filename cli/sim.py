@@ -1,0 +1,101 @@
+"""`inspect sim`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli import options
+from cli.output import say
+
+_PX4_SILENT_S = 60
+
+
+def sim(
+    route: options.RouteFile = Path(options.EXAMPLE.name),
+    px4: Annotated[
+        Path | None, typer.Option(metavar="BINARY", help="Start this PX4 SITL binary.")
+    ] = None,
+    attach: Annotated[
+        bool, typer.Option("--attach", help="Use a PX4 SITL that is running.")
+    ] = False,
+    photos: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Serve these photos in turn.")
+    ] = None,
+    speed: Annotated[float, typer.Option(min=0.1, max=100, help="Times real time.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, max=999_999, help="Chooses scenery and defects.")] = 1,
+    stock: Annotated[
+        bool, typer.Option("--stock", help="PX4's stock parameters: no gimbal or trigger.")
+    ] = False,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a PX4 parameter.")
+    ] = None,
+    camera_port: Annotated[int, typer.Option(min=0, max=65535)] = 8042,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where truth.geojson goes.")] = Path(
+        "flights/sim"
+    ),
+    towers: options.Towers = None,
+    config: options.Config = None,
+) -> None:
+    """Run an autopilot and a camera for `inspect fly` to connect to, until Ctrl-C."""
+    import tempfile
+    import time
+    from contextlib import ExitStack, closing, suppress
+    from dataclasses import astuple
+
+    from cli.simulation import rendered_world
+    from mission.settings import load_settings
+    from sim.autopilot import INSPECTION_PARAMS, Autopilot
+    from sim.camera import CameraServer, folder_pictures
+    from sim.px4 import COMPANION_PORT, GROUND_PORT, Px4Process, Px4Truth
+
+    if attach and (px4 or stock or param or speed != 1):
+        raise ValueError(
+            "--attach takes PX4 as it runs. Leave out --px4, --stock, --param and --speed."
+        )
+    params = ({} if stock else INSPECTION_PARAMS) | dict(map(_parameter, param or []))
+    planned, camera = options.open_route(route, towers), load_settings(config).camera
+    home = astuple(planned.home)
+    picture = (
+        folder_pictures(photos)
+        if photos
+        else rendered_world(planned, camera, seed, out / "truth.geojson")
+    )
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        process = None
+        if px4 or attach:
+            truth = stack.enter_context(closing(Px4Truth()))
+            if px4:
+                work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                process = stack.enter_context(closing(Px4Process(px4, home, speed, params, work)))
+            exposure, deadline_s = truth.exposure, time.monotonic() + _PX4_SILENT_S
+            while not truth.heard:
+                process.check_running() if process else None
+                if time.monotonic() > deadline_s:
+                    raise RuntimeError(
+                        f"No PX4 SITL was heard on this computer within {_PX4_SILENT_S} s."
+                    )
+                time.sleep(0.1)
+        else:
+            autopilot = Autopilot(home, COMPANION_PORT, GROUND_PORT, speed, seed, params)
+            autopilot.start()
+            exposure = stack.enter_context(closing(autopilot)).exposure
+        server = stack.enter_context(closing(CameraServer(exposure, picture, camera_port)))
+        say("Ready. In two other terminals, run:\n  inspect ground")
+        say(f"  inspect fly --route {route} --camera {server.url}")
+        while True:
+            process.check_running() if process else None
+            time.sleep(0.2)
+
+
+def _parameter(text: str) -> tuple[str, float]:
+    name, _, value = text.upper().partition("=")
+    try:
+        if not (name.isidentifier() and math.isfinite(number := float(value))):
+            raise ValueError
+    except ValueError:
+        raise ValueError(
+            f"--param {text}: write a name and a number, as in NAV_ACC_RAD=2."
+        ) from None
+    return name, number

@@ -1,0 +1,108 @@
+"""Wires the simulator's parts together for `inspect sim` and `inspect fly --sim`."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+
+from cli.options import overridden
+from cli.output import say
+from ground.listeners import Listener, MavlinkListener, ZmqListener
+from ground.receiver import POLL_S, Receiver
+from ground.store import GroundStore
+from line.camera import attitude
+from mission.route import Route
+from mission.settings import CameraSettings, Settings
+from sim.autopilot import INSPECTION_PARAMS, Autopilot
+from sim.camera import CameraServer, Optics, Picture, rendered_pictures
+from sim.radio import Radio, free_udp_port
+from sim.scene import Scene, build_scene
+from sim.scoring import FOUND_WITHIN_M, score, write_truth
+from sim.solids import Solids
+from telemetry.address import Address
+
+
+def rendered_world(route: Route, camera: CameraSettings, seed: int, truth: Path) -> Picture:
+    """Writes the planted defects to `truth`. A route without a line flies over empty fields."""
+    scene = build_scene(route.line, seed) if route.line else Scene(Solids([]), [])
+    write_truth(truth, scene.defects, route.frame)
+    ground_enu_m = np.array(
+        [route.home_enu_m, *(route.line.feet_enu_m.values() if route.line else ())]
+    )
+    mount = attitude(camera.fixed_yaw_deg, camera.fixed_pitch_deg)
+    optics = Optics(camera.lens, (camera.width_px, camera.height_px), mount)
+    return rendered_pictures(scene.solids, route.frame, ground_enu_m, optics, seed)
+
+
+@contextmanager
+def receiving(receiver: Receiver) -> Iterator[None]:
+    stop = threading.Event()
+
+    def listen() -> None:
+        while not stop.is_set():
+            receiver.poll()
+            time.sleep(POLL_S)
+
+    thread = threading.Thread(target=listen, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+        receiver.close()
+
+
+@contextmanager
+def simulated(
+    route: Route,
+    settings: Settings,
+    folder: Path,
+    speed: float,
+    seed: int,
+    loss: float = 0.0,
+    params: Mapping[str, float] = INSPECTION_PARAMS,
+) -> Iterator[tuple[Settings, Autopilot]]:
+    """A whole world on free loopback ports, and the settings that reach it and nothing else.
+
+    Alerts go over the radio, or over ZMQ where the settings turn MAVLink alerts off.
+    """
+    with ExitStack() as stack:
+        picture = rendered_world(route, settings.camera, seed, folder / "sim" / "truth.geojson")
+        listeners: list[Listener] = [
+            MavlinkListener(Address("udpin", "127.0.0.1", port := free_udp_port()))
+        ]
+        zmq_url = ""
+        if not settings.links.mavlink_alerts:
+            listeners.append(zmq := ZmqListener("tcp://127.0.0.1:*"))
+            zmq_url = zmq.url
+        stack.enter_context(receiving(Receiver(GroundStore(folder / "sim" / "ground"), listeners)))
+        radio = stack.enter_context(closing(Radio(port, loss, seed)))
+        autopilot = Autopilot(
+            astuple(route.home), port := free_udp_port(), radio.port, speed, seed, params
+        )
+        autopilot.start()
+        stack.callback(autopilot.close)
+        camera = stack.enter_context(closing(CameraServer(autopilot.exposure, picture)))
+        own = overridden(settings, f"udpin://127.0.0.1:{port}", zmq_url, camera.url)
+        yield (
+            own.model_copy(update={"links": own.links.model_copy(update={"system_id": 1})}),
+            autopilot,
+        )
+
+
+def report_score(folder: Path) -> None:
+    truth, received = (
+        folder / "sim" / "truth.geojson",
+        folder / "sim" / "ground" / "findings.geojson",
+    )
+    result = score(truth, received)
+    say(f"Planted    {truth}\nReceived   {received}")
+    say(
+        f"Synthetic result: {len(result.errors_m)} of {result.planted} planted defects reached "
+        f"the ground within {FOUND_WITHIN_M:g} m; {result.false} false, {result.twice} repeated."
+    )

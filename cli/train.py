@@ -1,0 +1,71 @@
+"""`inspect train`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli import options
+from cli.output import say
+
+
+class Network(str, Enum):
+    wires = "wires"
+    strands = "strands"
+    objects = "objects"
+
+
+def train(
+    data: options.Data,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The run's folder. Give it again to resume.")
+    ],
+    networks: Annotated[list[Network] | None, typer.Argument(help="Default: all three.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Default: as for the shipped weights.")
+    ] = None,
+    renders: Annotated[
+        int | None,
+        typer.Option(min=0, max=10_000, help="Rendered frames to add. Default: likewise."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    start: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="DIR", help="Weights to start from. Default: the shipped ones."
+        ),
+    ] = None,
+    from_scratch: Annotated[
+        bool,
+        typer.Option("--from-scratch", help="Start from ImageNet weights, which are downloaded."),
+    ] = False,
+) -> None:
+    """Train the networks on labelled photos and synthetic defects."""
+    from statistics import fmean
+
+    from rich.progress import Progress
+
+    from cli.tables import console
+    from perception.model_files import SHIPPED
+    from training import run
+
+    if start and from_scratch:
+        raise ValueError("--from and --from-scratch contradict each other. Give one.")
+    for name in (network.value for network in Network if network in (networks or Network)):
+        recipe = run.Recipe(
+            str(data.resolve()),
+            steps or run.DEFAULT_STEPS[name],
+            run.DEFAULT_RENDERS[name] if renders is None else renders,
+            seed,
+            None if from_scratch else str((start or SHIPPED).resolve()),
+        )
+        with Progress(console=console, transient=True) as progress:
+            bar, losses = progress.add_task(name, total=recipe.steps), []
+            for step, loss in run.train(name, recipe, out):
+                losses.append(loss)
+                progress.update(bar, completed=step)
+                if step % 100 == 0 or step == recipe.steps:
+                    say(f"{name}: step {step} of {recipe.steps}, loss {fmean(losses):.3f}")
+                    losses.clear()
+    say(f"Next: inspect export {out} --data {data} --out WEIGHTS")
