@@ -17,7 +17,7 @@ def main(first_seed: int, last_seed: int, options: list[str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             fly = [sys.executable, "-m", "cli", "fly", "--route", "line42.plan", "--sim"]
             fly += ["--sim-seed", str(seed), "--out", folder, *options]
-            subprocess.run(fly, stdout=subprocess.PIPE, stderr=subprocess.PIPE, check=True)
+            subprocess.run(fly, capture_output=True, check=True)
             sim = Path(folder) / "sim"
             result = score(sim / "truth.geojson", sim / "ground" / "findings.geojson")
         print(

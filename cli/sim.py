@@ -74,7 +74,8 @@ def sim(
                 process.check_running() if process else None
                 if time.monotonic() > deadline_s:
                     raise RuntimeError(
-                        f"No PX4 SITL was heard on this computer within {_PX4_SILENT_S} s."
+                        f"No PX4 SITL was heard in {_PX4_SILENT_S} s. It must run here, "
+                        "with the SIH simulator (sihsim_quadx)."
                     )
                 time.sleep(0.1)
         else:

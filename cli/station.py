@@ -57,7 +57,7 @@ def _link_lines(receiver: Receiver) -> Iterator[tuple[object, Text]]:
         received = sum(finding.flight == flight for finding in receiver.store.findings.values())
         over = status and status.phase == Phase.FINISHED and received >= status.findings
         silent = age_s > SILENT_AFTER_S and not over
-        parts = [f"NO LINK for {age_s:.0f} s" if silent else "done" if over else "link up"]
+        parts = [f"NO LINK for {age_s:.0f} s" if silent else "all received" if over else "link up"]
         if status:
             parts += [status.phase.text] + [f"tower {status.tower} of {status.towers}"] * bool(
                 status.tower

@@ -46,7 +46,7 @@ class _UdpPort:
     def __init__(self, address: Address) -> None:
         self._socket = address.udp_socket()
         self._socket.setblocking(False)
-        self.dialled = self._socket.getpeername() if address.scheme == "udpout" else None
+        self.first_peers = [self._socket.getpeername()] if address.scheme == "udpout" else []
 
     def read(self) -> Iterator[tuple[bytes, Any]]:
         with suppress(BlockingIOError, ConnectionError):
@@ -64,9 +64,8 @@ class _UdpPort:
 class _SerialPort:
     """A radio that is unplugged reads as silence, and is opened again when it is back."""
 
-    dialled = None
-
     def __init__(self, address: Address) -> None:
+        self.first_peers = [None]
         try:
             self._port = serial.Serial(
                 address.place, address.number, timeout=0, write_timeout=0.2, exclusive=True
@@ -91,20 +90,28 @@ class _SerialPort:
 
 
 class MavlinkListener:
-    """Never sends a ground station's heartbeat, which would hide the loss of the pilot's link."""
+    """Sends a heartbeat, as PX4 forwards nothing to a link on which it has heard nobody.
+
+    It is not a ground station's heartbeat, which would hide the loss of the pilot's link.
+    """
 
     def __init__(self, address: Address) -> None:
         self._port = _SerialPort(address) if address.scheme == "serial" else _UdpPort(address)
         self._parser = new_parser(_SYSTEM, _COMPONENT)
         self._greeted_at_s = float("-inf")
+        self._peers: set[Any] = set()  # heard since the last heartbeat
 
     def poll(self) -> Iterator[tuple[bytes, Reply]]:
-        if self._port.dialled and time.monotonic() > self._greeted_at_s + 1:
-            self._greeted_at_s = time.monotonic()  # the other end answers only those it has heard
+        peers = self._peers.union(self._port.first_peers)
+        if peers and time.monotonic() > self._greeted_at_s + 1:
+            self._greeted_at_s, self._peers = time.monotonic(), set()
             kind = mavlink.MAV_TYPE_GENERIC, mavlink.MAV_AUTOPILOT_INVALID
-            self._send(self._parser.heartbeat_encode(*kind, 0, 0, 0), self._port.dialled)
+            for peer in peers:
+                self._send(self._parser.heartbeat_encode(*kind, 0, 0, 0), peer)
         for data, peer in self._port.read():
             for packet in self._parser.parse_buffer(data) or []:
+                if packet.get_type() == "HEARTBEAT":
+                    self._peers.add(peer)
                 if (payload := tunnel_payload(packet)) and packet.get_srcSystem() != _SYSTEM:
                     yield payload, partial(self._reply, packet.get_srcSystem(), peer)
 

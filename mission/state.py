@@ -49,6 +49,7 @@ class VehicleState:
     passed_seq: int = -1  # the last item that the mission has done
     _reached_seq: int | None = field(default=None, repr=False)
     _left_mission_at_s: float = field(default=-math.inf, repr=False)
+    _resuming: bool = field(default=False, repr=False)  # until PX4 says from which item
 
     def in_mode(self, *modes: Mode) -> bool:
         return any(self.mode == mode.value for mode in modes)
@@ -60,7 +61,7 @@ class VehicleState:
             self.position and self.position.boot_s < self._left_mission_at_s + _PAUSE_NOTICE_S
         )
         reported = self.mission_state == mavlink.MISSION_STATE_PAUSED
-        return bool(just_left or reported or not self.in_mode(Mode.MISSION))
+        return bool(just_left or reported or self._resuming or not self.in_mode(Mode.MISSION))
 
     def update(self, packet: Packet, arrived_s: float) -> None:
         self.heard_at_s = arrived_s
@@ -98,7 +99,9 @@ class VehicleState:
         self.is_px4_multirotor = is_px4 and packet.type in MULTIROTOR_TYPES
         self.armed = bool(packet.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
         self.ready = packet.system_status == mavlink.MAV_STATE_STANDBY
-        self.mode = packet.custom_mode >> 16 & 0xFF, packet.custom_mode >> 24
+        mode = packet.custom_mode >> 16 & 0xFF, packet.custom_mode >> 24
+        self._resuming |= mode == Mode.MISSION.value != self.mode
+        self.mode = mode
 
     def _mission_current(self, packet: Packet) -> None:
         """A resumed mission can go back, so progress is not monotonic."""
@@ -106,3 +109,4 @@ class VehicleState:
         self.passed_seq = packet.seq - 1 if went_back else max(self.passed_seq, packet.seq - 1)
         self.current_seq, self.mission_state = packet.seq, packet.mission_state
         self.mission_reports += 1
+        self._resuming = False

@@ -19,8 +19,13 @@ from sim.wiring import Packet
 
 COMPANION_PORT, GROUND_PORT = 14540, 14550
 FASTEST_SPEED = 5  # beyond it, PX4 loses its companion and uploads time out
-_GIMBAL_LINK_PORT = 13280  # a link of every PX4 SITL, free unless a gimbal is simulated apart
-_TRUTH_INTERVAL_US = 20_000
+_DISPLAY_PORT = 19410  # where PX4's SIH simulator sends its ground truth
+_INTERVALS_US = {
+    mavlink.MAVLINK_MSG_ID_HIL_STATE_QUATERNION: 20_000,
+    mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS: 50_000,
+    mavlink.MAVLINK_MSG_ID_COMMAND_LONG: 20_000,  # on PX4 1.15, the only sign of the gimbal's frame
+    mavlink.MAVLINK_MSG_ID_HIL_ACTUATOR_CONTROLS: -1,
+}
 _SIH_QUADROTOR = "10040"
 
 
@@ -74,16 +79,16 @@ class Px4Process:
 
 
 class Px4Truth:
-    """Listens on PX4's gimbal link, where it asks for the simulator's ground truth."""
+    """Listens on SIH's display link, and asks it for the gimbal's angles too."""
 
     def __init__(self) -> None:
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         try:
-            self._socket.bind(("127.0.0.1", _GIMBAL_LINK_PORT))
+            self._socket.bind(("127.0.0.1", _DISPLAY_PORT))
         except OSError as error:
             self._socket.close()
             raise ValueError(
-                f"Port {_GIMBAL_LINK_PORT}: {error.strerror}. Stop the other simulator."
+                f"Port {_DISPLAY_PORT}: {error.strerror}. Stop the other simulator."
             ) from None
         self._socket.settimeout(0.2)
         self._latest: dict[str, Packet] = {}
@@ -99,10 +104,6 @@ class Px4Truth:
     def _listen(self) -> None:
         mav = mavlink.MAVLink(None, srcSystem=253, srcComponent=mavlink.MAV_COMP_ID_USER2)
         mav.robust_parsing = True
-        wanted = (
-            mavlink.MAVLINK_MSG_ID_HIL_STATE_QUATERNION,
-            mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS,
-        )
         ask_at_s = 0.0
         while not self._stop.is_set():
             try:
@@ -116,12 +117,10 @@ class Px4Truth:
                         self._roi_is_set = {195: True, 197: False, 1000: False}.get(
                             packet.command, self._roi_is_set
                         )
-            if not self.heard and time.monotonic() > ask_at_s:
+            if "COMMAND_ACK" not in self._latest and time.monotonic() > ask_at_s:
                 ask_at_s = time.monotonic() + 1
-                for message_id in wanted:
-                    ask = mav.command_long_encode(
-                        0, 1, 511, 0, message_id, _TRUTH_INTERVAL_US, *[0] * 5
-                    )
+                for message_id, interval_us in _INTERVALS_US.items():
+                    ask = mav.command_long_encode(0, 1, 511, 0, message_id, interval_us, *[0] * 5)
                     self._socket.sendto(ask.pack(mav), px4)
 
     @contextmanager

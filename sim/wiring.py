@@ -42,8 +42,11 @@ class Port:
                         yield packet
 
     def forward(self, packet: Packet) -> None:
-        target = getattr(packet, "target_system", 0), getattr(packet, "target_component", 0)
-        if target[1] and (target == (1, 1) or target not in self.heard):
+        """Even a broadcast goes out only on a link where somebody has been heard."""
+        system = getattr(packet, "target_system", 0)
+        component = getattr(packet, "target_component", 0)
+        heard = any(system == 0 or (s == system and component in (0, c)) for s, c in self.heard)
+        if (system, component) == (1, 1) or not heard:
             return
         now_s = time.monotonic()
         self._room = min(self._room + (now_s - self._room_at_s) / _FORWARD_GAP_S, _FORWARD_BURST)

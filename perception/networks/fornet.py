@@ -56,9 +56,9 @@ class GhostBlock(nn.Module):
         primary = self.primary(x)
         y: Tensor = self.excite(self.cheap(primary))
         y = self.fuse(torch.cat([y, primary], 1) if self.keeps_primary else y)
-        if not self.residual:
-            return y
-        return x.add(y, alpha=1 / (1 - self.skip_rate) if self.training else 1)
+        if self.residual:
+            y = x.add(y, alpha=1 / (1 - self.skip_rate) if self.training else 1)
+        return y
 
 
 def _separable(inputs: int, outputs: int) -> nn.Sequential:

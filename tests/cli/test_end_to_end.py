@@ -1,0 +1,169 @@
+"""Whole flights through the commands that users type."""
+
+import os
+import select
+import subprocess
+import threading
+import tty
+from contextlib import contextmanager
+
+import pytest
+
+from cli.simulation import simulated
+from mission.review import load_route
+from mission.settings import CameraSettings, Settings
+from sim.scoring import score
+from telemetry.address import Address
+from telemetry.mavlink import new_parser, read_tlog
+from tests.builders import INSPECT, THREE_TRIGGERS, features, inspect, write_first_span, write_plan
+
+SMALL_CAMERA = Settings(camera=CameraSettings(width_px=320, height_px=240))
+
+
+@contextmanager
+def running(*arguments, ready):
+    with subprocess.Popen(
+        [*INSPECT, *map(str, arguments)], stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            assert any(ready in line for line in process.stdout), f"it ended without {ready!r}"
+            yield process
+        finally:
+            process.terminate()
+
+
+def properties(path):
+    return sorted((f["properties"] for f in features(path)), key=lambda each: each["id"])
+
+
+def test_a_simulated_flight_gets_its_defects_through_a_lossy_radio(tmp_path):
+    out = tmp_path / "out"
+    done = inspect(
+        "fly", "--route", write_first_span(tmp_path), "--sim", "--sim-loss", 0.3, "--out", out
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "21 of 21 planned photos" in done.stdout
+    assert "tower 2 of 2" in done.stdout
+    received = out / "sim/ground/findings.geojson"
+    assert properties(received) == properties(out / "findings.geojson")
+    result = score(out / "sim/truth.geojson", received)
+    assert len(result.errors_m) >= 0.75 * result.planted > 0
+    assert result.false <= 1
+    assert result.twice == 0
+    parser = new_parser()
+    texts = [
+        p
+        for _, data in read_tlog(out / "telemetry.tlog")
+        for p in parser.parse_buffer(data)
+        if p.get_type() == "STATUSTEXT"
+    ]
+    assert sorted(text.text.split()[-3] for text in texts) == sorted(
+        f"#{n + 1}" for n in range(len(features(received)))
+    )
+    assert {text.severity for text in texts} == {4}
+
+
+def test_alerts_that_no_radio_carried_are_delivered_later_over_zmq(tmp_path):
+    out, config = tmp_path / "out", tmp_path / "aircraft.toml"
+    config.write_text("[camera]\nwidth_px = 1352\nheight_px = 1014\n[links]\nlinger_s = 1\n")
+    flown = inspect(
+        "fly",
+        "--route",
+        write_first_span(tmp_path),
+        "--sim",
+        "--sim-loss",
+        1,
+        "--out",
+        out,
+        "--config",
+        config,
+    )
+    assert "NOT DELIVERED" in flown.stdout
+    assert features(out / "sim/ground/findings.geojson") == []
+    config.write_text("[links]\nmavlink_alerts = false\n")
+    url = f"ipc://{tmp_path}/zmq"
+    with running("ground", "--zmq", url, "--out", tmp_path / "ground", ready="NO LINK") as ground:
+        assert inspect("finish", out, "--zmq", url, "--config", config).returncode == 0
+        ground.terminate()
+        listed = ground.stdout.read().count("NEW ")
+    assert properties(tmp_path / "ground/findings.geojson") == properties(out / "findings.geojson")
+    assert listed == len(features(out / "findings.geojson")) > 0
+
+
+@pytest.fixture
+def aircraft(tmp_path):
+    """The arguments that fly a route on a simulator which `inspect fly` takes for an aircraft."""
+    plan = write_plan(tmp_path, THREE_TRIGGERS)
+    with simulated(load_route(plan), SMALL_CAMERA, tmp_path / "world", 10, 0) as (
+        settings,
+        autopilot,
+    ):
+        arguments = ["fly", "--route", plan, "--camera", settings.camera.source, "--zmq", ""]
+        yield [*arguments, "--out", tmp_path / "out"], settings.links.autopilot, autopilot
+
+
+@pytest.mark.parametrize(
+    ("given", "needed"),
+    [("--confirm-arm", "--confirm-unchecked"), ("--confirm-unchecked", "--confirm-arm")],
+)
+def test_an_aircraft_is_not_touched_without_both_confirmations(aircraft, given, needed):
+    arguments, address, autopilot = aircraft
+    done = inspect(*arguments, "--connect", address, given)
+    assert done.returncode == 2
+    assert needed in done.stderr
+    assert (autopilot.navigator.armed, autopilot.navigator.items) == (False, [])
+
+
+def test_a_flight_works_over_a_serial_port(aircraft):
+    arguments, address, _ = aircraft
+    cable, device = os.openpty()
+    os.set_blocking(cable, False)
+    stop = threading.Event()
+
+    def bridge(udp):
+        autopilot = None
+        while not stop.is_set():
+            for ready in select.select([udp, cable], [], [], 0.1)[0]:
+                if ready is udp:
+                    data, autopilot = udp.recvfrom(4096)
+                    if select.select([], [cable], [], 0)[1]:
+                        os.write(cable, data)
+                elif (data := os.read(cable, 4096)) and autopilot:
+                    udp.sendto(data, autopilot)
+
+    tty.setraw(device)
+    with Address.parse(address).udp_socket() as udp:
+        (thread := threading.Thread(target=bridge, args=[udp])).start()
+        serial = f"serial://{os.ttyname(device)}:921600"
+        done = inspect(*arguments, "--connect", serial, "--confirm-arm", "--confirm-unchecked")
+        stop.set()
+        thread.join()
+    assert "8 of 8 planned photos" in done.stdout, done.stderr
+    assert "ground link up" in done.stdout
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.skipif(not os.environ.get("PX4_BIN"), reason="PX4_BIN does not name a PX4 SITL binary")
+def test_real_px4_flies_every_shot_and_forwards_the_alerts(tmp_path):
+    plan, out = write_first_span(tmp_path), tmp_path / "out"
+    sim = ["sim", "--route", plan, "--px4", os.environ["PX4_BIN"], "--speed", 3, "--out", tmp_path]
+    ground = ["ground", "--connect", "udpin://127.0.0.1:14550", "--out", tmp_path / "ground"]
+    with running(*sim, ready="Ready"), running(*ground, ready="NO LINK"):
+        camera = "http://127.0.0.1:8042/photo.jpg"
+        done = inspect(
+            "fly",
+            "--route",
+            plan,
+            "--camera",
+            camera,
+            "--zmq",
+            "",
+            "--confirm-arm",
+            "--out",
+            out,
+            timeout=550,
+        )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "21 of 21 planned photos" in done.stdout
+    assert properties(tmp_path / "ground/findings.geojson") == properties(out / "findings.geojson")
+    assert score(tmp_path / "truth.geojson", tmp_path / "ground/findings.geojson").errors_m

@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+
+from line.camera import View, attitude, yaw_pitch_roll_deg
+from line.geodesy import bearing_deg, heading_enu
+from mission.findings import Findings, anchor_xy
+from perception.results import Detection, Perceived, Wire
+from tests.builders import pose
+
+TO_AIRCRAFT = 20.7 * heading_enu(152) + [0, 0, 7.5]
+ALONG = heading_enu(62)
+
+
+def sight(
+    findings, frame, target, camera, label="broken_strand", shift_m=0, skew_deg=(0, 0), **errors
+):
+    """Photographs the target from the camera, whose reported pose is shifted and skewed."""
+    true_aim = attitude(bearing_deg(-TO_AIRCRAFT), -20)
+    x, y = View(camera, true_aim, 10_000, (4056, 3040)).project(target)[0]
+    place = dict(
+        zip(
+            ("latitude_deg", "longitude_deg", "altitude_amsl_m"),
+            frame.to_geodetic(camera + shift_m),
+            strict=True,
+        )
+    )
+    angles = dict(
+        zip(
+            ("yaw_north_deg", "pitch_deg", "roll_deg"),
+            yaw_pitch_roll_deg(true_aim * attitude(*skew_deg)),
+            strict=True,
+        )
+    )
+    detection = Detection(label, 0.9, (x - 50, y - 50, x + 50, y + 50))
+    taken = pose(**place, **angles, **errors)
+    stored, (changed,) = findings.add_photo(taken, Perceived((4056, 3040), [], [detection], None))
+    return changed, (taken, stored[0])
+
+
+def error_m(frame, found, target):
+    return np.linalg.norm(
+        frame.to_enu(found.latitude_deg, found.longitude_deg, found.altitude_amsl_m) - target
+    )
+
+
+@pytest.mark.parametrize("conductor", range(3))
+def test_one_photo_puts_a_strand_on_its_own_conductor(line42, conductor):
+    frame, wires = line42.frame, line42.line.wires
+    target = wires[conductor].at(0.4)
+    found, _ = sight(
+        Findings(1, frame, line42.line), frame, target, wires[1].at(0.42) + TO_AIRCRAFT
+    )
+    assert error_m(frame, found, target) < 0.3
+    assert found.asset == "42/1-42/2"
+
+
+def test_a_nest_belongs_to_its_tower(line42):
+    target = line42.line.on_tower(line42.line.towers[1], 2.0, 19.3)
+    found, _ = sight(
+        Findings(1, line42.frame, line42.line),
+        line42.frame,
+        target,
+        target + TO_AIRCRAFT + 3 * ALONG,
+        "bird_nest",
+    )
+    assert found.asset == "42/2"
+    assert error_m(line42.frame, found, target) < min(found.error_radius_m, 1.5)
+
+
+def test_sightings_of_one_defect_merge_and_neighbours_stay_apart(line42):
+    frame, wires = line42.frame, line42.line.wires
+    findings, camera = Findings(1, frame, line42.line), wires[1].at(0.4) + TO_AIRCRAFT
+    targets = [wires[1].at(0.4), wires[1].at(0.45), wires[2].at(0.4)]
+    seen = [sight(findings, frame, t, camera + step * ALONG)[0] for step in (0, 4) for t in targets]
+    assert [(f.number, f.revision) for f in seen] == [
+        (1, 1),
+        (2, 1),
+        (3, 1),
+        (1, 2),
+        (2, 2),
+        (3, 2),
+    ]
+
+
+def test_a_restarted_worker_adds_to_the_same_finding(line42):
+    frame, target = line42.frame, line42.line.wires[1].at(0.4)
+    _, earlier = sight(Findings(1, frame, line42.line), frame, target, target + TO_AIRCRAFT)
+    found, _ = sight(
+        Findings(1, frame, line42.line, [earlier]), frame, target, target + TO_AIRCRAFT + 3 * ALONG
+    )
+    assert (found.number, found.sightings) == (1, 2)
+
+
+def test_without_geometry_one_view_admits_its_ignorance_and_two_triangulate(line42):
+    frame, target = line42.frame, np.array([30.0, 10, 507])
+    findings = Findings(1, frame, None)
+    alone, _ = sight(findings, frame, target, target + TO_AIRCRAFT - 3 * ALONG)
+    both, _ = sight(findings, frame, target, target + TO_AIRCRAFT + 3 * ALONG)
+    assert alone.error_radius_m > 30
+    assert (both.number, both.asset) == (1, None)
+    assert error_m(frame, both, target) < 0.5 < both.error_radius_m < 4
+
+
+def test_a_defect_that_is_off_the_modelled_line_is_still_reported(line42):
+    target = line42.line.wires[1].at(0.5) + [0, 0, 12]
+    found, _ = sight(
+        Findings(1, line42.frame, line42.line), line42.frame, target, target + TO_AIRCRAFT
+    )
+    assert found.asset is None
+
+
+@pytest.mark.parametrize(("horizontal_m", "vertical_m"), [(0.05, 0.05), (1.5, 2.5)])
+@pytest.mark.parametrize("has_line", [True, False])
+def test_the_radius_holds_the_truth_nine_times_in_ten(line42, horizontal_m, vertical_m, has_line):
+    rng, frame, held = np.random.default_rng(0), line42.frame, []
+    errors = {"horizontal_error_m": horizontal_m, "vertical_error_m": vertical_m}
+    for _ in range(60):
+        fraction, wires = rng.uniform(0.1, 0.9), line42.line.wires
+        target = wires[rng.integers(3)].at(fraction) + [0, 0, rng.normal(0, 0.2)]
+        shift_m = rng.normal(0, [horizontal_m, horizontal_m, vertical_m])
+        findings = Findings(1, frame, line42.line if has_line else None)
+        for step_m in (-2.5, 2.5)[: rng.integers(1, 3)]:
+            camera = wires[1].at(fraction) + TO_AIRCRAFT + step_m * ALONG
+            found, _ = sight(
+                findings,
+                frame,
+                target,
+                camera,
+                shift_m=shift_m,
+                skew_deg=rng.normal(0, 0.5, 2),
+                **errors,
+            )
+        held.append(found.number == 1 and error_m(frame, found, target) <= found.error_radius_m)
+    assert np.mean(held) >= 0.9
+
+
+def test_hanging_film_is_anchored_where_it_meets_the_wire():
+    upper, lower = (Wire(np.array([[0.0, y], [900, y]]), 10) for y in (105, 480))
+    film = Detection("plastic_debris", 0.9, (300, 100, 500, 500))
+    assert anchor_xy(film, [lower, upper]) == pytest.approx((400, 105), abs=2)

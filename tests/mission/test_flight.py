@@ -1,0 +1,195 @@
+"""The real flight code and MAVSDK, against the built-in autopilot."""
+
+import asyncio
+import multiprocessing
+import sqlite3
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import pytest
+
+from cli.simulation import simulated
+from mission import flight
+from mission.cameras import CameraError, SnapshotCamera
+from mission.review import load_route
+from mission.route import Home
+from mission.settings import CameraSettings, LinkSettings, Settings
+from mission.vehicle import VehicleError
+from perception.model_files import SHIPPED
+from sim.autopilot import INSPECTION_PARAMS
+from sim.navigator import Mode
+from telemetry.messages import Phase
+from telemetry.record import FlightRecord
+from tests.builders import HOME, TAKEOFF, THREE_TRIGGERS, THREE_TRIGGERS_SHOTS, at, do, write_plan
+
+SMALL = Settings(camera=CameraSettings(width_px=320, height_px=240), links=LinkSettings(linger_s=0))
+
+
+class Crew:
+    def __init__(self, on_show=None, on_confirm=None):
+        self.told, self.shown, self._on_show, self._on_confirm = [], [], on_show, on_confirm
+
+    def tell(self, text):
+        self.told.append(text)
+
+    async def confirm_flight(self, checked):
+        if self._on_confirm:
+            self._on_confirm()
+
+    def show(self, snapshot):
+        self.shown.append(snapshot)
+        if self._on_show:
+            self._on_show(snapshot)
+
+
+@pytest.fixture
+def route(tmp_path):
+    return load_route(write_plan(tmp_path, THREE_TRIGGERS))
+
+
+@pytest.fixture
+def world(route, tmp_path):
+    with simulated(route, SMALL, tmp_path / "world", speed=10, seed=0) as (settings, autopilot):
+        yield settings, autopilot
+
+
+def fly(route, settings, crew=None):
+    return asyncio.run(
+        flight.fly(route, settings, route.path.parent / "out", SHIPPED, crew or Crew())
+    )
+
+
+def photos(route):
+    with closing(FlightRecord(route.path.parent / "out")) as record:
+        return sorted(record.photos(), key=lambda photo: photo.shot)
+
+
+def spy_on_commands(autopilot, monkeypatch):
+    """The arming and mode commands that the autopilot gets from now on."""
+    commands, obey = [], autopilot._obey
+
+    def spy(packet, port):
+        commands.extend({packet.command} - {511, 512})
+        return obey(packet, port)
+
+    monkeypatch.setattr(autopilot, "_obey", spy)
+    return commands
+
+
+@pytest.mark.parametrize("params", [{}, INSPECTION_PARAMS], ids=["stock", "TRIG_MODE=4"])
+def test_each_planned_shot_gets_exactly_one_photo(route, tmp_path, params):
+    crew = Crew()
+    with simulated(route, SMALL, tmp_path / "world", 10, 0, params=params) as (settings, _):
+        outcome = fly(route, settings, crew)
+    assert (outcome.missed, outcome.cut_short, outcome.counts.backlog) == ({}, None, 0)
+    assert [photo.shot for photo in photos(route)] == THREE_TRIGGERS_SHOTS
+    assert len(list((tmp_path / "out" / "photos").iterdir())) == 8
+    assert crew.shown[-1].ground_age_s < 5
+
+
+def test_a_plan_without_a_landing_ends_with_the_aircraft_hovering(tmp_path):
+    route = load_route(write_plan(tmp_path, [TAKEOFF, at(16, 0, 12, 10), do(2000, 0, 0, 1)]))
+    crew = Crew()
+    with simulated(route, SMALL, tmp_path / "world", 10, 0) as (settings, autopilot):
+        assert fly(route, settings, crew).counts.photos == 1
+        assert autopilot.navigator.armed
+    assert "pilot must land" in crew.told[-1]
+
+
+def test_after_a_takeover_nothing_is_commanded_and_the_gap_is_reported(route, world, monkeypatch):
+    settings, autopilot = world
+    commands = spy_on_commands(autopilot, monkeypatch)
+
+    def pilot(snapshot):
+        with autopilot._lock:
+            if autopilot.navigator.mode == Mode.MISSION and autopilot.navigator.reached >= 4:
+                autopilot.navigator.set_mode(Mode.POSITION)
+            elif snapshot.progress.phase == Phase.INTERRUPTED:
+                autopilot.navigator.set_mode(Mode.RETURN)
+
+    outcome = fly(route, settings, Crew(pilot))
+    assert commands == [400, 176]
+    assert outcome.cut_short == "the aircraft landed early"
+    assert {"7.0", "7.1", "7.2", "7.3"} <= set(outcome.missed)
+
+
+def test_restarted_in_the_air_it_only_records_and_repeats_no_photo(route, world, monkeypatch):
+    settings, autopilot = world
+
+    def crash_and_hold(snapshot):
+        if autopilot.navigator.reached >= 4:
+            with autopilot._lock:
+                autopilot.navigator.set_mode(Mode.HOLD)
+            raise SystemError
+
+    def pilot_resumes(snapshot):
+        if snapshot.progress.phase == Phase.INTERRUPTED:
+            with autopilot._lock:
+                autopilot.navigator.set_mode(Mode.MISSION)
+
+    with suppress(SystemError):
+        fly(route, settings, Crew(crash_and_hold))
+    commands = spy_on_commands(autopilot, monkeypatch)
+    outcome = fly(route, settings, Crew(pilot_resumes))
+    assert commands == []
+    assert outcome.missed == {}
+    assert [photo.shot for photo in photos(route)] == THREE_TRIGGERS_SHOTS
+
+
+def test_a_misfire_and_a_killed_detector_cost_one_photo_and_shift_no_pose(
+    route, world, monkeypatch
+):
+    capture, calls = SnapshotCamera.capture, []
+
+    def misfire(camera):
+        calls.append(camera)
+        if len(calls) == 7:  # after the test photo and five shots
+            multiprocessing.active_children()[0].kill()
+            raise CameraError("it misfired")
+        return capture(camera)
+
+    monkeypatch.setattr(SnapshotCamera, "capture", misfire)
+    outcome = fly(route, world[0])
+    assert (outcome.missed, outcome.counts.backlog) == ({"7.1": "it misfired"}, 0)
+    last = photos(route)[-1].pose
+    assert route.frame.to_enu(last.latitude_deg, last.longitude_deg, 0.0)[0] == pytest.approx(
+        30, abs=4
+    )
+
+
+def test_a_shortened_upload_is_never_armed(route, world, monkeypatch):
+    settings, autopilot = world
+    monkeypatch.setattr(autopilot._lists, "_on_change", lambda: autopilot._lists.held[0].pop())
+    commands = spy_on_commands(autopilot, monkeypatch)
+    with pytest.raises(VehicleError, match="holds 11 items and the plan has 12"):
+        fly(route, settings)
+    assert commands == []
+
+
+def test_a_mission_that_px4_rejects_after_upload_is_never_armed(route, world, monkeypatch):
+    settings, autopilot = world
+    monkeypatch.setattr(autopilot._lists, "_on_change", lambda: autopilot.navigator.load([]))
+    with pytest.raises(VehicleError, match="PX4 rejected the mission"):
+        fly(route, settings)
+    assert not autopilot.navigator.armed
+
+
+def test_a_mode_change_after_confirmation_stops_the_launch(route, world):
+    settings, autopilot = world
+    crew = Crew(on_confirm=lambda: autopilot.navigator.set_mode(Mode.POSITION))
+    with pytest.raises(VehicleError, match="pilot changed the mode"):
+        fly(route, settings, crew)
+    assert not autopilot.navigator.armed
+
+
+def test_a_plan_for_another_site_is_refused(route, world):
+    elsewhere = replace(route, home=Home(HOME[0] + 0.02, *HOME[1:]))
+    with pytest.raises(ValueError, match=r"stands 222\d m from the plan's launch point"):
+        fly(elsewhere, world[0])
+
+
+def test_a_folder_that_holds_a_flight_is_left_alone(route, world, tmp_path):
+    (tmp_path / "out").mkdir()
+    sqlite3.connect(tmp_path / "out" / "flight.db").close()
+    with pytest.raises(ValueError, match="already holds a flight"):
+        fly(route, world[0])

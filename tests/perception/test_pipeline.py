@@ -1,0 +1,80 @@
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from perception.model_files import SHIPPED
+from perception.photos import read_photo
+from perception.pipeline import Pipeline
+from training.datasets import object_examples, wire_examples
+from training.evaluate import evaluate
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    return Pipeline()
+
+
+def test_the_shipped_weights_fit_in_25_megabytes():
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 25e6
+
+
+def test_running_the_networks_loads_no_torch_and_no_usage_reporter_and_opens_no_socket():
+    script = """
+import sys
+watched = "socket.connect", "socket.getaddrinfo", "socket.sendto", "os.fork"
+sys.addaudithook(lambda event, _: event in watched and print(event))
+import numpy as np
+from perception.pipeline import Pipeline
+Pipeline()(np.zeros((64, 64, 3), np.uint8))
+print([name for name in sys.modules if name.startswith(("torch", "openvino_telemetry"))])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_real_validation_photos_keep_their_scores(shared, pipeline):
+    photos = [e for e in wire_examples(shared / "data", "val") if e.source == "pldu"]
+    result = evaluate(pipeline, iter(photos + object_examples(shared / "data", "val")))
+    assert result.wire_iou()["pldu"][0] >= 0.6
+    for label in ("insulator", "bird_nest"):
+        tally = result.tallies[label, "real"]
+        right, wrong = tally.right_and_wrong()
+        assert right >= max(wrong, tally.truths / 2), label
+
+
+@pytest.mark.parametrize("size_hw", [(1, 1), (3, 5000), (2000, 7), (33, 47)])
+def test_odd_sizes_give_an_empty_result(pipeline, size_hw):
+    perceived = pipeline(np.full((*size_hw, 3), 128, np.uint8))
+    assert (perceived.size_wh, perceived.wires, perceived.detections) == (size_hw[::-1], [], [])
+
+
+def test_a_photo_is_read_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (60, 40)).save(tmp_path / "Věž.JPG", exif=exif)
+    assert read_photo(tmp_path / "Věž.JPG").shape == (60, 40, 3)
+
+
+@pytest.mark.parametrize(
+    "pixels", [np.full((9, 9), 100, np.uint8), np.full((9, 9, 4), 100 * 257, np.uint16)]
+)
+def test_grey_alpha_and_16_bit_pixels_read_as_plain_colour(tmp_path, pixels):
+    cv2.imwrite(str(tmp_path / "a.png"), pixels)
+    assert np.array_equal(read_photo(tmp_path / "a.png"), np.full((9, 9, 3), 100))
+
+
+def test_a_truncated_jpeg_is_refused(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 255, (300, 300, 3), np.uint8)
+    jpeg = cv2.imencode(".jpg", noise)[1].tobytes()
+    (tmp_path / "cut.jpg").write_bytes(jpeg[: len(jpeg) // 2])
+    with pytest.raises(ValueError, match=r"cut\.jpg: not a whole"):
+        read_photo(tmp_path / "cut.jpg")
+
+
+def test_an_oversized_picture_is_refused_before_decoding(tmp_path):
+    Image.new("1", (13_001, 8)).save(tmp_path / "wide.png")
+    with pytest.raises(ValueError, match="larger than 13000 pixels"):
+        read_photo(tmp_path / "wide.png")

@@ -1,0 +1,142 @@
+import cv2
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch", reason="the train extra is not installed")
+
+from safetensors.torch import load_file  # noqa: E402
+
+from perception.labels import OBJECT_LABELS  # noqa: E402
+from perception.model_files import SHIPPED  # noqa: E402
+from perception.networks import banet, fornet  # noqa: E402
+from perception.runtimes.cpu import CpuNetwork  # noqa: E402
+from tests.builders import inspect  # noqa: E402
+from training.anchors import detection_loss, k_means_anchors  # noqa: E402
+from training.datasets import object_examples  # noqa: E402
+from training.loop import Task, fit  # noqa: E402
+from training.scenes import rendered_examples  # noqa: E402
+from training.strands import multi_task_loss  # noqa: E402
+from training.wires import multi_scale_loss  # noqa: E402
+
+
+def test_banet_as_published_has_the_authors_size():
+    parameters = sum(p.numel() for p in banet.BANetV2(banet.PUBLISHED).parameters())
+    assert parameters == pytest.approx(216_000, rel=0.01)
+
+
+def test_every_scale_of_banet_is_supervised():
+    outputs = [torch.zeros(1, 1, 8, 8, requires_grad=True) for _ in range(4)]
+    multi_scale_loss(outputs, torch.full((1, 16, 16), 255)).backward()
+    assert all((output.grad < 0).all() for output in outputs)
+
+
+def test_the_patch_segmentation_loss_decays_linearly_to_nothing():
+    outputs, truth = (torch.zeros(2), torch.zeros(2, 4, 4)), [torch.ones(2), torch.ones(2, 4, 4)]
+    start, middle, end = (multi_task_loss(outputs, truth, share).item() for share in (0, 0.5, 1))
+    assert end == pytest.approx(np.log(2))
+    assert start > middle == pytest.approx((start + end) / 2)
+
+
+def test_hierarchical_dropout_skips_whole_blocks_in_training_only():
+    torch.manual_seed(0)
+    block, x = fornet.GhostBlock(8, (3, 16, 8, 1, 0), False, skip_rate=0.5), torch.randn(2, 8, 6, 6)
+    assert 30 < sum(block.train()(x) is x for _ in range(100)) < 70
+    assert not any(block.eval()(x) is x for _ in range(20))
+
+
+def test_k_means_finds_the_box_sizes_and_gives_the_small_ones_to_the_fine_grid():
+    sizes = np.geomspace([8, 12], [200, 300], 9)
+    anchors = k_means_anchors(
+        np.repeat(sizes, 20, 0) * np.random.default_rng(0).uniform(0.99, 1.01, (180, 2))
+    )
+    assert anchors.view(9, 2).numpy() == pytest.approx(sizes, rel=0.25)
+
+
+def test_a_class_that_a_source_does_not_label_gets_no_gradient():
+    network = fornet.LWFORNet().eval()
+    network.anchors_wh.fill_(30)
+    images, boxes = (
+        torch.zeros(1, 64, 64, 3, dtype=torch.uint8),
+        torch.tensor([[[2.0, 10, 10, 40, 40]]]),
+    )
+    labelled = torch.tensor([[label == "insulator" for label in OBJECT_LABELS]])
+    detection_loss(network, images, boxes, labelled).backward()
+    by_class = network.heads[0].bias.grad.view(3, 12)[:, 5:].abs().sum(0)
+    assert (by_class > 0).tolist() == labelled[0].tolist()
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
+    def steps(name):
+        torch.manual_seed(0)
+        network = torch.nn.Linear(3, 1)
+        task = Task(
+            network,
+            lambda rng: [rng.random(3, np.float32)],
+            lambda batch, _: network(batch[0]).square().mean(),
+            4,
+            0.01,
+        )
+        return fit(task, tmp_path / f"{name}.safetensors", steps=150, seed=1)
+
+    losses = [loss for _, loss in steps("whole")]
+    next(step for step, _ in steps("broken") if step == 120)
+    assert [step for step, _ in steps("broken")] == list(range(101, 151))
+    whole, broken = (load_file(tmp_path / f"{name}.safetensors") for name in ("whole", "broken"))
+    assert torch.equal(whole["weight"], broken["weight"])
+    assert losses[-1] < losses[0] / 2
+
+
+def test_the_shipped_onnx_is_the_shipped_torch_network_at_any_size():
+    image = rendered_examples("val", 1, (), 256)[0].image[None]
+    network = fornet.LWFORNet().eval()
+    network.load_state_dict(load_file(SHIPPED / "objects.safetensors"))
+    with torch.no_grad():
+        rows = network.decode(network(torch.from_numpy(image)))
+    boxes, scores = CpuNetwork(SHIPPED / "objects.onnx")(image)
+    assert (
+        np.abs(scores - (rows[..., 4:5].sigmoid() * rows[..., 5:].sigmoid()).numpy()).max() < 0.03
+    )
+    assert np.median(np.abs(boxes - rows[..., :4].numpy())) < 0.1
+
+
+@pytest.fixture
+def data(tmp_path):
+    for split in ("train", "val"):
+        for number, example in enumerate(rendered_examples(split, 2, (), 320)):
+            height, width = example.mask.shape
+            corners = example.boxes[:, 1:].reshape(-1, 2, 2) / [width, height]
+            rows = np.column_stack([example.boxes[:, 0], corners.mean(1), np.ptp(corners, axis=1)])
+            for kind, extra in (("wires", "masks"), ("objects", "labels")):
+                folder = tmp_path / "data" / kind / "ours" / split
+                (folder / "images").mkdir(parents=True, exist_ok=True)
+                (folder / extra).mkdir(exist_ok=True)
+                cv2.imwrite(str(folder / f"images/{number}.jpg"), example.image)
+            cv2.imwrite(str(tmp_path / f"data/wires/ours/{split}/masks/{number}.png"), example.mask)
+            np.savetxt(folder / f"labels/{number}.txt", rows)
+    (tmp_path / "data/objects/ours/labelled.txt").write_text("\n".join(OBJECT_LABELS))
+    return tmp_path / "data"
+
+
+def test_a_bad_label_is_named_with_its_line(data):
+    (data / "objects/ours/train/labels/1.txt").write_text("\n2 0.5 0.5 120 80\n")
+    with pytest.raises(ValueError, match=r"1\.txt, line 2: .* is not a YOLO box"):
+        object_examples(data, "train")
+
+
+def test_trained_and_exported_weights_run_in_detect(data, tmp_path):
+    run, weights = tmp_path / "run", tmp_path / "weights"
+    for arguments in (
+        ["train", "--data", data, "--out", run, "--steps", 2, "--renders", 3],
+        ["export", run, "--data", data, "--out", weights, "--renders", 1],
+        ["detect", data / "objects/ours/val/images", "--weights", weights],
+    ):
+        done = inspect(*arguments)
+        assert done.returncode == 0, done.stderr
+    for name in ("wires", "strands", "objects"):
+        assert (weights / f"{name}.safetensors").read_bytes() != (
+            SHIPPED / f"{name}.safetensors"
+        ).read_bytes()
+        assert b"site-packages" not in (weights / f"{name}.onnx").read_bytes()
+    assert (
+        "already holds weights" in inspect("export", run, "--data", data, "--out", weights).stderr
+    )
