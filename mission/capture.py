@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from PIL import Image, UnidentifiedImageError
 
@@ -11,7 +12,7 @@ from mission.exif import geotagged, jpeg_size_wh
 from mission.feed import until
 from mission.track import Track
 from mission.triggers import Cue
-from telemetry.record import FlightRecord, PhotoPose
+from telemetry.record import FlightRecord, PhotoPose, Stage
 from telemetry.storage import write_whole
 
 _MOST_AT_THE_CAMERA = 6
@@ -77,8 +78,16 @@ class Capture:
         except sqlite3.Error:
             self.unrecorded |= reasons_by_shot
 
-    async def finish(self, outstanding: list[str], reason: str) -> None:
+    async def set_stage(self, stage: Stage) -> None:
+        with suppress(sqlite3.Error):  # a full disk must not end the recording
+            await asyncio.get_running_loop().run_in_executor(
+                self._disk, self._record.set_stage, stage
+            )
+
+    async def settle(self) -> None:
         await asyncio.gather(*self._tasks)
-        await self.miss(dict.fromkeys(outstanding, reason))
+
+    async def aclose(self) -> None:
+        await self.settle()
         self._shutters.shutdown()
         self._disk.shutdown()

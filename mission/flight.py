@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -96,25 +96,30 @@ async def fly(
             refuse_if_used(folder)
             checked = await launch.review_on_site(vehicle, feed.state, route, settings.limits)
             await operator.confirm_flight(checked)
+        confirmed_mode = feed.state.mode
 
         record = stack.enter_context(open_folder(folder, route))
         worker = stack.enter_context(closing(Worker(folder, weights)))
         if not reattaching:
             await asyncio.to_thread(worker.wait_until_ready)
         courier = stack.enter_context(closing(Courier(folder, worker, links, feed.unlogged)))
-        capture = Capture(camera, feed.track, record)
+        capture = await stack.enter_async_context(aclosing(Capture(camera, feed.track, record)))
         run = _Run(
             replace(route, home=feed.state.home or route.home), feed, courier, operator, record
         )
         feed.listeners.append(lambda _: run.fire(capture))
-        cut_short: str | None = "the program was stopped"
         try:
             if not reattaching:
-                await launch.launch(vehicle, feed.state, route, operator)
+                await launch.launch(vehicle, feed.state, route, operator, confirmed_mode)
+            await capture.set_stage("flying")
             cut_short = await run.follow(capture)
         finally:
             feed.listeners.pop()
-            await capture.finish(run.triggers.outstanding(), cut_short or "it was never reached")
+        await capture.settle()
+        await capture.miss(
+            dict.fromkeys(run.triggers.outstanding(), cut_short or "it was never reached")
+        )
+        await capture.set_stage("ended")
         outcome = await run.drain(settings.links.linger_s)
         return replace(outcome, missed=outcome.missed | capture.unrecorded, cut_short=cut_short)
 
@@ -135,7 +140,10 @@ async def finish(folder: Path, settings: Settings, weights: Path, operator: Oper
         worker = stack.enter_context(closing(Worker(folder, weights)))
         await asyncio.to_thread(worker.wait_until_ready)
         courier = stack.enter_context(closing(Courier(folder, worker, links, bytes)))
-        return await _Run(route, feed, courier, operator, record).drain(settings.links.linger_s)
+        run = _Run(route, feed, courier, operator, record)
+        if record.stage != "ended":
+            record.add_missed(dict.fromkeys(run.triggers.outstanding(), "the program was stopped"))
+        return await run.drain(settings.links.linger_s)
 
 
 class _Run:

@@ -25,8 +25,11 @@ def holds_flight(folder: Path) -> bool:
 
 
 def refuse_if_used(folder: Path) -> None:
+    """A folder whose aircraft never armed may be used again."""
     if holds_flight(folder):
-        raise ValueError(f"{folder}: already holds a flight. Give another folder with --out.")
+        with closing(FlightRecord(folder)) as record:
+            if record.stage != "preparing":
+                raise ValueError(f"{folder}: already holds a flight. Give another with --out.")
 
 
 def stored_route(folder: Path) -> Route:

@@ -66,9 +66,15 @@ async def review_on_site(
     return review(on_site, limits, await vehicle.return_height_m())
 
 
-async def launch(vehicle: Vehicle, state: VehicleState, route: Route, crew: Crew) -> None:
+async def launch(
+    vehicle: Vehicle,
+    state: VehicleState,
+    route: Route,
+    crew: Crew,
+    confirmed_mode: tuple[int, int] | None,
+) -> None:
     """Uploads, reads back, arms and starts. A pilot who touches the mode meanwhile stops it."""
-    allowed_modes = {state.mode}
+    allowed_modes = {confirmed_mode}
 
     def check_undisturbed(armed: bool) -> None:
         if state.armed != armed or state.mode not in allowed_modes:

@@ -5,13 +5,16 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from telemetry.messages import Ack, Finding, decode, encode
 from telemetry.storage import open_database, write_findings
 
+Stage = Literal["preparing", "flying", "ended"]
+
 FORMAT_VERSION = 1
 _SCHEMA = """
-CREATE TABLE flight (id INTEGER NOT NULL);
+CREATE TABLE flight (id INTEGER NOT NULL, stage TEXT NOT NULL DEFAULT 'preparing');
 CREATE TABLE photos (
     id INTEGER PRIMARY KEY, shot TEXT NOT NULL UNIQUE, file TEXT NOT NULL, pose TEXT NOT NULL,
     state TEXT NOT NULL DEFAULT 'waiting', problem TEXT, weights TEXT, wires INTEGER);
@@ -82,13 +85,23 @@ class FlightRecord:
         self._db = open_database(folder / "flight.db", _SCHEMA, FORMAT_VERSION)
         with self._db:
             self._db.execute(
-                "INSERT INTO flight SELECT ? WHERE NOT EXISTS (SELECT * FROM flight)",
+                "INSERT INTO flight (id) SELECT ? WHERE NOT EXISTS (SELECT * FROM flight)",
                 [secrets.randbits(32)],
             )
         self.flight: int = self._db.execute("SELECT id FROM flight").fetchone()[0]
 
     def close(self) -> None:
         self._db.close()
+
+    @property
+    def stage(self) -> Stage:
+        """A record that stays at "flying" was cut off, and does not list the shots it lacks."""
+        stage: Stage = self._db.execute("SELECT stage FROM flight").fetchone()[0]
+        return stage
+
+    def set_stage(self, stage: Stage) -> None:
+        with self._db:
+            self._db.execute("UPDATE flight SET stage = ?", [stage])
 
     def add_photo(self, shot: str, path: Path, pose: PhotoPose) -> None:
         row = shot, path.relative_to(self.folder).as_posix(), json.dumps(asdict(pose))

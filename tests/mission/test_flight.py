@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-import sqlite3
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ import pytest
 from cli.simulation import simulated
 from mission import flight
 from mission.cameras import CameraError, SnapshotCamera
+from mission.folder import refuse_if_used
 from mission.review import load_route
 from mission.route import Home
 from mission.settings import CameraSettings, LinkSettings, Settings
@@ -172,6 +172,21 @@ def test_a_mission_that_px4_rejects_after_upload_is_never_armed(route, world, mo
     with pytest.raises(VehicleError, match="PX4 rejected the mission"):
         fly(route, settings)
     assert not autopilot.navigator.armed
+    refuse_if_used(route.path.parent / "out")  # nothing flew, so the crew can try again
+
+
+def test_a_record_that_was_cut_off_never_reads_as_complete(route, world):
+    def crash(snapshot):
+        if snapshot.counts.photos:
+            raise SystemError
+
+    with suppress(SystemError):
+        fly(route, world[0], Crew(crash))
+    outcome = asyncio.run(flight.finish(route.path.parent / "out", world[0], SHIPPED, Crew()))
+    assert (
+        sorted([*outcome.missed, *(photo.shot for photo in photos(route))]) == THREE_TRIGGERS_SHOTS
+    )
+    assert (outcome.missed["7.3"], outcome.counts.backlog) == ("the program was stopped", 0)
 
 
 def test_a_mode_change_after_confirmation_stops_the_launch(route, world):
@@ -190,6 +205,6 @@ def test_a_plan_for_another_site_is_refused(route, world):
 
 def test_a_folder_that_holds_a_flight_is_left_alone(route, world, tmp_path):
     (tmp_path / "out").mkdir()
-    sqlite3.connect(tmp_path / "out" / "flight.db").close()
+    FlightRecord(tmp_path / "out").set_stage("ended")
     with pytest.raises(ValueError, match="already holds a flight"):
         fly(route, world[0])
