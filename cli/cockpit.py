@@ -3,6 +3,7 @@
 import asyncio
 import select
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rich.console import Group
@@ -12,31 +13,37 @@ from rich.text import Text
 from cli.check import summary
 from cli.output import count, printable, say
 from cli.tables import console, finding_line, findings_table
-from mission.flight import Outcome, Snapshot
 from mission.review import Review
+from mission.watch import Outcome, Snapshot
 
 _GROUND_SILENT_S = 7.0
 _FINDINGS_SHOWN = 12
 
 
 class Cockpit:
-    """A live display on a terminal, and a line for each change anywhere else."""
+    """A live display on a terminal, and a line for each change anywhere else.
+
+    A thread does the writing, so a terminal that stalls or vanishes, as SSH does when the aircraft
+    flies out of Wi-Fi range, cannot stop the flight loop.
+    """
 
     def __init__(self, may_arm: bool, may_fly_unchecked: bool) -> None:
         self._may_arm, self._may_fly_unchecked = may_arm, may_fly_unchecked
         self._snapshot: Snapshot | None = None
+        self._writer = ThreadPoolExecutor(1)
         self._live = Live(
             console=console, get_renderable=self._render, transient=True, refresh_per_second=4
         )
 
     def close(self) -> None:
-        self._live.stop()
+        self._writer.submit(self._live.stop)
+        self._writer.shutdown()
 
     def tell(self, text: str) -> None:
-        say(text)
+        self._writer.submit(say, text)
 
     async def confirm_flight(self, checked: Review) -> None:
-        say(summary(checked))
+        await asyncio.wrap_future(self._writer.submit(say, summary(checked)))
         if checked.closest is None and not self._may_fly_unchecked:
             await _ask("Clearance from the line is unchecked. Fly anyway?", "--confirm-unchecked")
         if not self._may_arm:
@@ -45,14 +52,15 @@ class Cockpit:
     def show(self, snapshot: Snapshot) -> None:
         before, self._snapshot = self._snapshot, snapshot
         if console.is_terminal:
-            self._live.start()
+            if before is None:
+                self._writer.submit(self._live.start)
             return
         if before is None or _milestone(before) != _milestone(snapshot):
-            say(" | ".join(text for text, _ in _status(snapshot)))
+            self.tell(" | ".join(text for text, _ in _status(snapshot)))
         if snapshot.problem and (before is None or before.problem != snapshot.problem):
-            say(snapshot.problem)
+            self.tell(snapshot.problem)
         for finding in snapshot.findings[len(before.findings) if before else 0 :]:
-            say(f"Found {finding_line(finding)}")
+            self.tell(f"Found {finding_line(finding)}")
 
     def _render(self) -> Group:
         if (snapshot := self._snapshot) is None:

@@ -43,13 +43,12 @@ def fly(
     sim_speed: Annotated[
         float, typer.Option(min=0.1, max=100, help="Times real time, at the most.")
     ] = 20,
-    sim_seed: Annotated[
-        int, typer.Option(min=0, max=999_999, help="Chooses scenery and defects.")
-    ] = 1,
+    sim_seed: Annotated[int, typer.Option(min=0, help="Chooses scenery and defects.")] = 1,
     sim_loss: Annotated[float, typer.Option(min=0, max=1, help="Share of radio packets lost.")] = 0,
 ) -> None:
     """Fly a route, inspect each photo, and send alerts to the ground."""
     import asyncio
+    import signal
     from contextlib import ExitStack, closing
 
     from cli.cockpit import Cockpit, debrief
@@ -79,6 +78,10 @@ def fly(
         cockpit = stack.enter_context(
             closing(Cockpit(sim or confirm_arm, sim or confirm_unchecked))
         )
+        if not sim:
+            signal.signal(
+                signal.SIGHUP, signal.SIG_IGN
+            )  # a lost SSH session must not end the record
         try:
             outcome = asyncio.run(flight.fly(planned, settings, folder, weights, cockpit))
         except NoAutopilotError as error:

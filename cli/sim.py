@@ -24,7 +24,7 @@ def sim(
         Path | None, typer.Option(metavar="DIR", help="Serve these photos in turn.")
     ] = None,
     speed: Annotated[float, typer.Option(min=0.1, max=100, help="Times real time.")] = 1,
-    seed: Annotated[int, typer.Option(min=0, max=999_999, help="Chooses scenery and defects.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses scenery and defects.")] = 1,
     stock: Annotated[
         bool, typer.Option("--stock", help="PX4's stock parameters: no gimbal or trigger.")
     ] = False,

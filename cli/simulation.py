@@ -20,7 +20,7 @@ from mission.settings import CameraSettings, Settings
 from sim.autopilot import INSPECTION_PARAMS, Autopilot
 from sim.camera import CameraServer, Optics, Picture, rendered_pictures
 from sim.radio import Radio, free_udp_port
-from sim.scene import Scene, build_scene
+from sim.scene import FIRST_SEED, Scene, build_scene
 from sim.scoring import FOUND_WITHIN_M, score, write_truth
 from sim.solids import Solids
 from telemetry.address import Address
@@ -28,6 +28,7 @@ from telemetry.address import Address
 
 def rendered_world(route: Route, camera: CameraSettings, seed: int, truth: Path) -> Picture:
     """Writes the planted defects to `truth`. A route without a line flies over empty fields."""
+    seed += FIRST_SEED["flight"]
     scene = build_scene(route.line, seed) if route.line else Scene(Solids([]), [])
     write_truth(truth, scene.defects, route.frame)
     ground_enu_m = np.array(

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from line.files import Validated
 from line.geodesy import Array, LocalFrame, heading_enu, points_along
@@ -23,7 +23,9 @@ class Attachment(Validated):
 
     offset_m: float = Field(ge=-50, le=50)
     height_agl_m: _Height
-    kind: Literal["conductor", "shield"] = "conductor"
+    kind: Annotated[
+        Literal["conductor", "shield"], BeforeValidator(lambda kind: str(kind).strip().lower())
+    ] = "conductor"
 
 
 class Tower(Validated):

@@ -9,7 +9,7 @@ from pymavlink.dialects.v20 import common as mavlink
 from mission.feed import Feed, until
 from mission.readback import first_difference
 from mission.review import Review, review
-from mission.route import Route
+from mission.route import Frame, Route
 from mission.settings import Limits
 from mission.state import Mode, VehicleState
 from mission.vehicle import Vehicle
@@ -62,6 +62,14 @@ async def review_on_site(
         raise ValueError(
             f"{route.path}: the aircraft stands {offset_m:.0f} m from the plan's launch point, "
             f"over the limit of {limits.launch_offset_m:g} m. Check the plan and its launch point."
+        )
+    rise_m = state.home.altitude_amsl_m - route.home.altitude_amsl_m
+    uses_amsl = route.line or any(item.frame == Frame.AMSL for item in route.items)
+    if uses_amsl and abs(rise_m) > limits.launch_height_offset_m:
+        raise ValueError(
+            f"{route.path}: the aircraft reports {state.home.altitude_amsl_m:.0f} m AMSL, but the "
+            f"plan's launch point is at {route.home.altitude_amsl_m:.0f} m. Correct the launch "
+            "point, and check that no height is above the ellipsoid."
         )
     return review(on_site, limits, await vehicle.return_height_m())
 

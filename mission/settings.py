@@ -46,6 +46,7 @@ class Limits(_Section):
     lowest_height_m: float = Field(default=2, ge=-2000, le=100)
     highest_height_m: float = Field(default=300, ge=10, le=5000)
     launch_offset_m: float = Field(default=500, ge=1, le=20_000)
+    launch_height_offset_m: float = Field(default=15, ge=1, le=2000)
 
 
 class Settings(_Section):

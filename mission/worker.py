@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -33,7 +33,8 @@ def _work(folder: Path, weights: Path, parent: Connection) -> None:
     route = stored_route(folder)
     with closing(FlightRecord(folder)) as record:
         findings = Findings(record.flight, route.frame, route.line, record.sightings())
-        parent.send(None)
+        with suppress(BrokenPipeError):
+            parent.send(None)
         while not parent.poll():
             for photo in (waiting := record.photos(only_waiting=True, limit=1)):
                 try:

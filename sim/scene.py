@@ -10,9 +10,8 @@ from line.model import Line, Wire
 from sim import defects, hardware
 from sim.solids import UP, Part, Solids, unit
 
-FIRST_TRAINING_SEED = (
-    1_000_000  # flights take seeds below this, so they never meet a training scene
-)
+# Each use draws its scenes from its own range of seeds, so no flight meets a training scene.
+FIRST_SEED = {"train": 1_000_000, "val": 2_000_000, "test": 3_000_000, "flight": 4_000_000}
 DIAMETER_M = {"conductor": 0.025, "shield": 0.015}
 _LABEL_CYCLE = ("broken_strand", "plastic_debris", "bird_nest", "branch", "broken_strand")
 _DEFECT_GAP_M = 8.0

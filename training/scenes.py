@@ -15,12 +15,11 @@ from line.model import Attachment, Line, Span, Tower
 from perception.labels import DEFECT_LABELS, OBJECT_LABELS
 from sim.landscape import Landscape
 from sim.render import Projection, draw_tube, photograph, project
-from sim.scene import FIRST_TRAINING_SEED, build_scene
+from sim.scene import FIRST_SEED, build_scene
 from training.datasets import Example
 
 RENDERED = "rendered"
 FRAME_WH = (4056, 3040)
-_FIRST_SEED = {"train": 1, "val": 2, "test": 3}
 _VIEWS_PER_SCENE = 16
 _LAYOUTS = (  # offset, and height above the lowest conductor, in phase spacings
     ((-1, 0), (0, 0), (1, 0)),
@@ -94,7 +93,7 @@ def renderings(
     """Views of defects and fittings. One in four has one of `photos` in place of the landscape."""
     for index in range(count):
         if index % _VIEWS_PER_SCENE == 0:
-            seed = _FIRST_SEED[split] * FIRST_TRAINING_SEED + index
+            seed = FIRST_SEED[split] + index
             rng = np.random.default_rng(seed)
             line = _random_line(rng)
             scene = build_scene(line, seed, defect_count=20)

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import subprocess
 import threading
 import tty
@@ -112,6 +113,16 @@ def test_an_aircraft_is_not_touched_without_both_confirmations(aircraft, given, 
     assert done.returncode == 2
     assert needed in done.stderr
     assert (autopilot.navigator.armed, autopilot.navigator.items) == (False, [])
+
+
+def test_a_lost_terminal_does_not_end_the_record(aircraft, tmp_path):
+    arguments, address, _ = aircraft
+    confirmed = ["--connect", address, "--confirm-arm", "--confirm-unchecked"]
+    with running(*arguments, *confirmed, ready="PREPARING") as flight:
+        flight.stdout.close()
+        flight.send_signal(signal.SIGHUP)
+        flight.wait(200)
+    assert len(list((tmp_path / "out/photos").iterdir())) == 8
 
 
 def test_a_flight_works_over_a_serial_port(aircraft):

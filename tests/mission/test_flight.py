@@ -203,6 +203,12 @@ def test_a_plan_for_another_site_is_refused(route, world):
         fly(elsewhere, world[0])
 
 
+def test_amsl_heights_are_refused_when_the_aircraft_disagrees_about_the_ground(world, tmp_path):
+    route = load_route(write_plan(tmp_path, [at(22, 0, 0, 560, frame=0)]))
+    with pytest.raises(ValueError, match=r"reports 489 m AMSL, but .* 537 m"):
+        fly(replace(route, home=Home(*HOME[:2], 537)), world[0])
+
+
 def test_a_folder_that_holds_a_flight_is_left_alone(route, world, tmp_path):
     (tmp_path / "out").mkdir()
     FlightRecord(tmp_path / "out").set_stage("ended")
