@@ -1,12 +1,18 @@
 """`inspect eval`."""
 
+import json
+from dataclasses import asdict
 from enum import Enum
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cli import options
 from cli.output import say
+
+if TYPE_CHECKING:
+    from training.metrics import Row
 
 
 class Split(str, Enum):
@@ -19,28 +25,75 @@ def evaluate(
     split: Annotated[Split, typer.Option(help="Tune on val. Use test only to report.")] = Split.val,
     renders: options.Renders = 160,
     weights: options.Weights = None,
+    against: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Other weights to compare with.")
+    ] = None,
+    errors: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write pictures of the worst errors.")
+    ] = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Score weights on labelled photos, at their default thresholds."""
-    from cli.tables import console, table
     from perception.pipeline import Pipeline
-    from training import evaluate as scoring
+    from training.evaluate import assess, examples
+    from training.metrics import all_rows, regressions
+    from training.worst import WorstErrors
 
-    pipeline = Pipeline(options.checked_weights(weights))
-    result = scoring.evaluate(pipeline, scoring.examples(data, split.value, renders))
-    console.print(
-        table(
-            ["Source", "Wire IoU"],
-            [(name, f"{iou[0]:.3f}") for name, iou in result.wire_iou().items()],
-        )
+    photos = examples(options.open_data(data, split.value), split.value, renders)
+    pipeline, other = (
+        Pipeline(options.checked_weights(weights)),
+        Pipeline(against) if against else None,
     )
-    say()
-    rows = []
-    for (label, group), tally in sorted(result.tallies.items()):
-        right, wrong = tally.right_and_wrong()
-        shares = (
-            f"{right / total:.2f}" if total and tally.truths else "-"
-            for total in (right + wrong, tally.truths)
+    results, other_results, worst = [], [], WorstErrors(pipeline.thresholds)
+    for example in photos:
+        result, perceived = assess(pipeline, example)
+        results.append(result)
+        if errors:
+            worst.offer(example, result, perceived)
+        if other:
+            other_results.append(assess(other, example)[0])
+    if errors:
+        worst.write(errors)
+    rows = all_rows(results, pipeline.thresholds)
+    other_rows = all_rows(other_results, other.thresholds) if other else []
+    worse = regressions(rows, other_rows) if other else []
+    if as_json:
+        say(
+            json.dumps(
+                {
+                    "rows": [*map(asdict, rows)],
+                    "against": [*map(asdict, other_rows)],
+                    "worse": worse,
+                }
+            )
         )
-        rows.append((label, group, tally.photos, tally.truths, right, wrong, *shares))
-    headings = "Class", "Photos", "Count", "Boxes", "Right", "Wrong", "Precision", "Recall"
-    console.print(table(headings, rows, left=2))
+        return
+    _print(rows, other_rows)
+    for text in worse:
+        say(f"WORSE: {text}.")
+
+
+def _print(rows: list["Row"], other_rows: list["Row"]) -> None:
+    from cli.tables import console, table
+
+    def cell(index: int, name: str) -> str:
+        if not (figure := rows[index].figures.get(name)):
+            return "-"
+        if other_rows:
+            return (
+                f"{figure.value:.2f} ({figure.value - other_rows[index].figures[name].value:+.2f})"
+            )
+        return f"{figure.value:.2f} ({figure.low:.2f}-{figure.high:.2f})"
+
+    measures = "precision", "recall", "F1", "AP50"
+    wires = [(r.source, r.photos, cell(n, "IoU")) for n, r in enumerate(rows) if r.label == "wire"]
+    boxes = [
+        (r.label, r.source, r.photos, r.truths, r.false, *(cell(n, name) for name in measures))
+        for n, r in enumerate(rows)
+        if r.label != "wire"
+    ]
+    console.print(table(["source", "photos", "wire IoU"], wires), "")
+    console.print(
+        table(["class", "source", "photos", "objects", "false", *measures], boxes, left=2)
+    )
+    say(f"In brackets: {'the change from the other weights' if other_rows else '95% intervals'}.")

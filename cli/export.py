@@ -17,18 +17,18 @@ def export(
     weights: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR",
-            help="Supplies the networks that the run lacks. Default: the shipped ones.",
+            metavar="DIR", help="The weights that these replace. Default: the shipped ones."
         ),
     ] = None,
 ) -> None:
-    """Write a run's networks as ONNX, with thresholds set on the val split."""
-    from perception.model_files import SHIPPED, load_settings
-    from training import evaluate
-    from training.run import export as export_run
+    """Write a run's networks as ONNX, set thresholds on the val split, and flag what got worse."""
+    from perception.model_files import NETWORKS, load_settings
+    from training.evaluate import examples
+    from training.release import release
 
-    for name in export_run(
-        run, out, weights or SHIPPED, lambda: evaluate.examples(data, "val", renders)
-    ):
+    validation = examples(options.open_data(data, "val"), "val", renders)
+    worse = release(run, out, options.checked_weights(weights), validation)
+    for name in NETWORKS:
         thresholds = load_settings(out, name).thresholds.items()
         say(f"{out / name}.onnx: {', '.join(f'{label} {value:g}' for label, value in thresholds)}")
+    say("\n".join(f"WORSE: {text}." for text in worse) or "Nothing got worse on the val split.")

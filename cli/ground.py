@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cli.options import open_route
 from cli.output import say
 
 _DEFAULT_MAVLINK = "udpin://127.0.0.1:14550"
@@ -24,6 +25,12 @@ def ground(
             help="Where to listen for ZMQ. With neither link given: tcp://127.0.0.1:5842.",
         ),
     ] = None,
+    route: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The plan, to show how far along its span each finding is."
+        ),
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where findings are kept.")] = Path(
         "received"
     ),
@@ -39,6 +46,7 @@ def ground(
     from telemetry.address import Address
     from telemetry.zmq_link import DEFAULT_URL
 
+    line = open_route(route, None).line if route else None
     if not (connect or zmq):
         connect, zmq = _DEFAULT_MAVLINK, DEFAULT_URL
     listeners: list[Listener] = [MavlinkListener(Address.parse(connect))] if connect else []
@@ -46,7 +54,7 @@ def ground(
     with closing(Receiver(GroundStore(out), listeners)) as receiver:
         say(f"Listening on {' and '.join(filter(None, (connect, zmq)))}.")
         with suppress(KeyboardInterrupt):
-            watch(receiver)
+            watch(receiver, line)
         if receiver.store.findings:
-            console.print(findings_table(receiver.store.findings.values(), with_flight=True))
+            console.print(findings_table(receiver.store.findings.values(), True, line))
         say(f"Findings   {out / 'findings.geojson'}")

@@ -8,6 +8,7 @@ import typer
 if TYPE_CHECKING:
     from mission.route import Route
     from mission.settings import Settings
+    from training.catalogue import Catalogue
 
 EXAMPLE = Path(__file__).parents[1] / "sim" / "line42.plan"
 
@@ -43,7 +44,7 @@ Zmq = Annotated[
     typer.Option(metavar="URL", help="The ground station's ZMQ address, or '' for none."),
 ]
 Data = Annotated[
-    Path, typer.Option(metavar="DIR", help="Labelled photos, laid out as in docs/models.md.")
+    Path, typer.Option(metavar="DIR", help="Labelled photos, as docs/training.md describes.")
 ]
 Renders = Annotated[int, typer.Option(min=0, max=10_000, help="How many rendered frames to add.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
@@ -58,6 +59,20 @@ def open_route(plan: Path, towers: Path | None) -> "Route":
         complain("Using the example route line42.plan. `inspect example` gives you a copy.")
         plan = EXAMPLE
     return load_route(plan, towers)
+
+
+def open_data(folder: Path, split: str) -> "Catalogue":
+    from cli.output import complain, count
+    from training.catalogue import Catalogue
+
+    catalogue = Catalogue(folder)
+    if not any(entry.split == split for entry in catalogue.entries):
+        raise ValueError(
+            f"{folder}: has no labelled {split} photos. Put some in a folder named {split}."
+        )
+    for source, number in catalogue.unlabelled.items():
+        complain(f"{source}: {count(number, 'photo')} without a label file, left out.")
+    return catalogue
 
 
 def checked_weights(folder: Path | None) -> Path:

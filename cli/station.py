@@ -10,23 +10,27 @@ from rich.text import Text
 from cli.output import count, say
 from cli.tables import console, finding_line, findings_table
 from ground.receiver import POLL_S, SILENT_AFTER_S, Receiver
+from line.model import Line
 from telemetry.messages import Phase
 
 _REFRESH_S = 0.25
 _TROUBLE = (Phase.INTERRUPTED, Phase.NO_AUTOPILOT, Phase.NO_DETECTOR)
 
 
-def watch(receiver: Receiver) -> None:
+def watch(receiver: Receiver, line: Line | None) -> None:
     """A live table on a terminal, and a line for each change anywhere else."""
     listed, shown, refresh_at_s = set(receiver.store.findings), set[object](), 0.0
     for finding in () if console.is_terminal else receiver.store.findings.values():
-        say(f"Stored {finding_line(finding)}")
+        say(f"Stored {finding_line(finding, line)}")
     with Live(console=console, auto_refresh=False, transient=True) as live:
         while True:
             for finding in receiver.poll():
                 if finding.id not in listed:
                     listed.add(finding.id)
-                    console.bell() if console.is_terminal else say(f"NEW {finding_line(finding)}")
+                    if console.is_terminal:
+                        console.bell()
+                    else:
+                        say(f"NEW {finding_line(finding, line)}")
             if time.monotonic() >= refresh_at_s:
                 refresh_at_s, links = time.monotonic() + _REFRESH_S, dict(_link_lines(receiver))
                 if console.is_terminal:
@@ -34,7 +38,8 @@ def watch(receiver: Receiver) -> None:
                         -max(console.height - len(links) - 5, 1) :
                     ]
                     live.update(
-                        Group(*links.values(), Text(), findings_table(latest, True)), refresh=True
+                        Group(*links.values(), Text(), findings_table(latest, True, line)),
+                        refresh=True,
                     )
                 else:
                     for key in links.keys() - shown:

@@ -21,7 +21,9 @@ def train(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The run's folder. Give it again to resume.")
     ],
-    networks: Annotated[list[Network] | None, typer.Argument(help="Default: all three.")] = None,
+    networks: Annotated[
+        list[Network] | None, typer.Argument(help="Default: all that the data can teach.")
+    ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="Default: as for the shipped weights.")
     ] = None,
@@ -49,10 +51,15 @@ def train(
     from cli.tables import console
     from perception.model_files import SHIPPED
     from training import run
+    from training.loop import RANK
 
     if start and from_scratch:
         raise ValueError("--from and --from-scratch contradict each other. Give one.")
-    for name in (network.value for network in Network if network in (networks or Network)):
+    catalogue = options.open_data(data, "train")
+    teachable = run.teachable(catalogue)
+    if lacking := [network.value for network in networks or () if network.value not in teachable]:
+        raise ValueError(f"{data}: no training photo has labels for {lacking[0]}. Add some.")
+    for name in (name for name in teachable if not networks or Network(name) in networks):
         recipe = run.Recipe(
             str(data.resolve()),
             steps or run.DEFAULT_STEPS[name],
@@ -60,12 +67,13 @@ def train(
             seed,
             None if from_scratch else str((start or SHIPPED).resolve()),
         )
-        with Progress(console=console, transient=True) as progress:
+        with Progress(console=console, transient=True, disable=RANK > 0) as progress:
             bar, losses = progress.add_task(name, total=recipe.steps), []
-            for step, loss in run.train(name, recipe, out):
+            for step, loss in run.train(name, catalogue, recipe, out):
                 losses.append(loss)
                 progress.update(bar, completed=step)
-                if step % 100 == 0 or step == recipe.steps:
+                if RANK == 0 and (step % 100 == 0 or step == recipe.steps):
                     say(f"{name}: step {step} of {recipe.steps}, loss {fmean(losses):.3f}")
                     losses.clear()
-    say(f"Next: inspect export {out} --data {data} --out WEIGHTS")
+    if RANK == 0:
+        say(f"Next: inspect export {out} --data {data} --out WEIGHTS")

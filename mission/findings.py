@@ -9,7 +9,7 @@ from line.geodesy import LocalFrame
 from line.model import Line
 from mission.geotag import Location, Locator, Sighting, are_one_defect
 from perception.labels import DEFECT_LABELS
-from perception.results import Detection, Perceived, Wire
+from perception.results import Detection, Perceived, Wire, wire_points_in
 from telemetry.messages import Finding
 from telemetry.record import PhotoPose, StoredDetection
 
@@ -28,12 +28,10 @@ def anchor_xy(detection: Detection, wires: list[Wire]) -> tuple[float, float]:
     """Where the detection touches the line: on the wire through its box, or else its centre."""
     low, high = np.reshape(detection.box_xyxy, (2, 2))
     centre = (low + high) / 2
-    if detection.label in DEFECT_LABELS and detection.label != "bird_nest":
-        points = np.vstack([np.empty((0, 2)), *(wire.resampled(4) for wire in wires)])
-        inside = points[(np.abs(points - centre) <= 0.65 * (high - low)).all(1)]
-        if len(inside):
-            hung_from = centre if detection.label == "broken_strand" else [centre[0], low[1]]
-            centre = inside[np.linalg.norm(inside - hung_from, axis=1).argmin()]
+    hangs = detection.label in DEFECT_LABELS and detection.label != "bird_nest"
+    if hangs and len(inside := wire_points_in(detection.box_xyxy, wires)):
+        hung_from = centre if detection.label == "broken_strand" else [centre[0], low[1]]
+        centre = inside[np.linalg.norm(inside - hung_from, axis=1).argmin()]
     return round(float(centre[0]), 1), round(float(centre[1]), 1)
 
 

@@ -5,32 +5,41 @@ from pathlib import Path
 import numpy as np
 from cv2.typing import MatLike
 
-from perception.labels import DEFECT_LABELS
+from perception.labels import DEFECT_LABELS, STRAND_LABEL
 from perception.model_files import SHIPPED
 from perception.objects import ObjectFinder
-from perception.results import Detection, Perceived, area, shared_area
+from perception.results import Detection, Perceived, area, shared_area, wire_points_in
 from perception.segmenter import WireSegmenter, wires_in
 from perception.strands import StrandFinder
 
 
 class Pipeline:
     def __init__(self, weights: Path = SHIPPED) -> None:
-        self.segmenter = WireSegmenter(weights)
-        self.strands = StrandFinder(weights)
-        self.objects = ObjectFinder(weights)
+        self._segmenter = WireSegmenter(weights)
+        self._strands = StrandFinder(weights)
+        self._objects = ObjectFinder(weights)
+        self.thresholds = self._segmenter.settings.thresholds | self._objects.thresholds
+        self.thresholds[STRAND_LABEL] = self._strands.threshold
 
-    def __call__(self, image: MatLike) -> Perceived:
+    def __call__(self, image: MatLike, floor: float | None = None) -> Perceived:
+        """A `floor` adds the detections down to that score, and changes none of the others."""
         size_wh = image.shape[1], image.shape[0]
-        small = self.segmenter.shrink(image)
-        log_odds = self.segmenter.log_odds(small)
+        small = self._segmenter.shrink(image)
+        log_odds = self._segmenter.log_odds(small)
         wires = wires_in(log_odds, size_wh)
-        objects = self.objects(small, size_wh)
-        strands = [s for s in self.strands(image, wires) if not _is_part_of(s, objects)]
+        objects = [  # a branch that touches no wire is a tree behind the line
+            found
+            for found in self._objects(small, size_wh, floor)
+            if found.label != "branch" or len(wire_points_in(found.box_xyxy, wires))
+        ]
+        hazards = [
+            o for o in objects if o.label in DEFECT_LABELS and o.score >= self.thresholds[o.label]
+        ]
+        strands = [s for s in self._strands(image, wires, floor) if not _is_part_of(s, hazards)]
         return Perceived(size_wh, wires, strands + objects, log_odds)
 
 
-def _is_part_of(strand: Detection, objects: list[Detection]) -> bool:
+def _is_part_of(strand: Detection, hazards: list[Detection]) -> bool:
     """A twig or a shred within a foreign object, which raises its own finding, is no strand."""
-    box = np.array(strand.box_xyxy)
-    hazards = np.array([o.box_xyxy for o in objects if o.label in DEFECT_LABELS]).reshape(-1, 4)
-    return bool((shared_area(box, hazards) > 0.5 * area(box)).any())
+    box, boxes = np.array(strand.box_xyxy), np.reshape([h.box_xyxy for h in hazards], (-1, 4))
+    return bool((shared_area(box, boxes) > 0.5 * area(box)).any())

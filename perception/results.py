@@ -36,6 +36,13 @@ class Perceived:
     wire_log_odds: MatLike  # smaller than the photo; positive is wire
 
 
+def wire_points_in(box_xyxy: Box, wires: list[Wire]) -> np.ndarray:
+    """Points of the wires that pass through a box or just by it."""
+    low, high = np.reshape(box_xyxy, (2, 2))
+    points = np.vstack([np.empty((0, 2)), *(wire.resampled(4) for wire in wires)])
+    return np.asarray(points[(np.abs(points - (low + high) / 2) <= 0.65 * (high - low)).all(1)])
+
+
 def as_box(corners: np.ndarray) -> Box:
     left, top, right, bottom = np.round(corners.astype(float).ravel(), 1).tolist()
     return left, top, right, bottom

@@ -20,7 +20,9 @@ class StrandFinder:
         self.threshold = load_settings(weights, "strands").thresholds[STRAND_LABEL]
         self._network = CpuNetwork(weights / "strands.onnx")
 
-    def __call__(self, image: MatLike, wires: list[Wire]) -> list[Detection]:
+    def __call__(
+        self, image: MatLike, wires: list[Wire], floor: float | None = None
+    ) -> list[Detection]:
         width = PATCH_WH[0]
         strips = [straighten(image, wire) for wire in wires]
         windows = [(strip, start) for strip in strips for start in strip.window_starts(width)]
@@ -29,10 +31,10 @@ class StrandFinder:
             batch = windows[first : first + _BATCH]
             patches = np.stack([strip.pixels[:, start : start + width] for strip, start in batch])
             for (strip, start), score, pixels in zip(batch, *self._network(patches), strict=True):
-                if score >= self.threshold:
+                if score >= (floor or self.threshold):
                     box = np.clip(_strand_box(strip, start, pixels), 0, image.shape[1::-1])
                     hits.append((float(score), box.ravel()))
-        return _joined(hits)
+        return _best_of_each(hits)
 
 
 def _strand_box(strip: Strip, start: int, strand_map: np.ndarray) -> np.ndarray:
@@ -44,14 +46,10 @@ def _strand_box(strip: Strip, start: int, strand_map: np.ndarray) -> np.ndarray:
     return np.array([points_xy.min(0) - margin_px, points_xy.max(0) + margin_px])
 
 
-def _joined(hits: list[tuple[float, np.ndarray]]) -> list[Detection]:
-    """One detection for boxes that touch, since overlapping patches see the same strand."""
-    groups: list[tuple[float, np.ndarray]] = []
-    for score, box in hits:
-        touching = [shared_area(box, other) > 0 for _, other in groups]
-        members = [(score, box), *(g for g, hit in zip(groups, touching, strict=True) if hit)]
-        groups = [g for g, hit in zip(groups, touching, strict=True) if not hit]
-        boxes = np.array([member[1] for member in members])
-        union = np.hstack([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
-        groups.append((max(member[0] for member in members), union))
-    return [Detection(STRAND_LABEL, round(score, 3), as_box(box)) for score, box in groups]
+def _best_of_each(hits: list[tuple[float, np.ndarray]]) -> list[Detection]:
+    """Overlapping patches see the same strand, so of boxes that touch only the best is kept."""
+    kept: list[Detection] = []
+    for score, box in sorted(hits, key=lambda hit: -hit[0]):
+        if not any(shared_area(box, np.array(other.box_xyxy)) for other in kept):
+            kept.append(Detection(STRAND_LABEL, round(score, 3), as_box(box)))
+    return kept

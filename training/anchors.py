@@ -49,14 +49,16 @@ def _overlaps(one_xywh: Tensor, other_xywh: Tensor) -> tuple[Tensor, Tensor]:
     return iou, (one_xywh[:, :2] - other_xywh[:, :2]).square().sum(1) / diagonal
 
 
-def detection_loss(network: LWFORNet, images: Tensor, padded: Tensor, labelled: Tensor) -> Tensor:
+def detection_loss(
+    network: LWFORNet, raw: list[Tensor], targets: list[Tensor], _progress: float
+) -> Tensor:
     """Distance-IoU on boxes, and a focal loss on objectness times class.
 
-    `padded` holds rows of class and box, with class -1 for none. Scoring the product lets a photo
-    teach only the classes that its source labels: objectness alone would learn that unlabelled
-    objects are background.
+    The targets are rows of class and box, with class -1 for none, and the classes that each photo
+    labels. Scoring the product lets a photo teach only those: objectness alone would learn that
+    unlabelled objects are background.
     """
-    raw = network(images)
+    padded, labelled = targets
     predicted = network.decode(raw)
     photo, slot = (padded[..., 0] >= 0).nonzero().T
     truth = padded[photo, slot]

@@ -1,14 +1,16 @@
-"""Reads labelled photos from a data folder. docs/models.md gives the layout."""
+"""Labelled photos, read one at a time from a catalogue."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from perception.labels import DEFECT_LABELS, OBJECT_LABELS, STRAND_LABEL
-from perception.photos import PHOTO_SUFFIXES, read_photo
+from perception.labels import ALL_LABELS, DEFECT_LABELS, OBJECT_LABELS
+from perception.photos import read_photo
+from training.catalogue import Catalogue, Entry
+from training.class_names import WIRE
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Example:
     mask: MatLike | None = None  # 255 for wire
     boxes: np.ndarray = field(default_factory=lambda: np.empty((0, 5)))  # class, x1, y1, x2, y2
     labelled: tuple[str, ...] = DEFECT_LABELS  # the classes that `boxes` lists completely
+    name: str = ""
 
     def shrunk(self, long_side_px: int) -> "Example":
         scale = long_side_px / max(self.image.shape)
@@ -31,71 +34,59 @@ class Example:
         boxes = self.boxes * [1, scale, scale, scale, scale]
         return replace(self, image=resize(self.image), mask=mask, boxes=boxes)
 
-
-def photo_paths(data: Path, sources: str, split: str) -> list[Path]:
-    paths = data.glob(f"{sources}/{split}/images/*")
-    return sorted(path for path in paths if path.suffix.lower() in PHOTO_SUFFIXES)
+    def boxes_of(self, label: str) -> np.ndarray:
+        return np.asarray(self.boxes[self.boxes[:, 0] == ALL_LABELS.index(label), 1:])
 
 
-def _required(data: Path, kind: str, split: str) -> list[Path]:
-    if paths := photo_paths(data, f"{kind}/*", split):
-        return paths
-    raise ValueError(
-        f"{data}: no photos in {kind}/<source>/{split}/images. docs/models.md gives the layout."
+def wire_examples(catalogue: Catalogue, split: str) -> Iterator[Example]:
+    return (
+        _read(catalogue, e) for e in catalogue.entries if e.split == split and WIRE in e.labelled
     )
 
 
-def wire_examples(data: Path, split: str) -> list[Example]:
-    """Photos with wire masks. They must show no defect."""
-    examples = []
-    for path in _required(data, "wires", split):
-        mask_path = path.parents[1] / "masks" / f"{path.stem}.png"
-        image, mask = read_photo(path), read_photo(mask_path).max(2)
-        if mask.shape != image.shape[:2]:
-            raise ValueError(f"{mask_path}: not the size of its photo. Save it at that size.")
-        examples.append(
-            Example(path.parents[2].name, image, (mask > mask.max() // 2) * np.uint8(255))
+def boxed_examples(
+    catalogue: Catalogue, split: str, objects_only: bool = False
+) -> Iterator[Example]:
+    """The photos without a wire mask, or with `objects_only` all that label any object class."""
+    for entry in catalogue.entries:
+        wanted = entry.labelled & set(OBJECT_LABELS) if objects_only else WIRE not in entry.labelled
+        if entry.split == split and wanted:
+            yield _read(catalogue, entry)
+
+
+def _read(catalogue: Catalogue, entry: Entry) -> Example:
+    """A photo that is labelled for wires alone is taken to show no defect."""
+    image, rows = read_photo(entry.photo), []
+    size_wh = np.array(image.shape[1::-1])
+    mask = np.zeros(image.shape[:2], np.uint8) if WIRE in entry.labelled else None
+    if entry.mask:
+        levels = read_photo(entry.mask).max(2)
+        _check_size(entry, entry.mask, levels.shape[::-1], size_wh)
+        mask = (levels > levels.max() // 2) * np.uint8(255)
+    if labels := entry.labels:
+        _check_size(entry, labels.file, labels.size_wh or size_wh, size_wh)
+        for shape in labels.shapes:
+            name, points_xy = (
+                catalogue.names.ours(shape.name, labels.file),
+                shape.points_xy * size_wh,
+            )
+            if name == WIRE and mask is not None:
+                if not shape.is_outline:
+                    raise ValueError(
+                        f"{labels.file}: a wire is boxed. Outline it, or ignore the class."
+                    )
+                cv2.fillPoly(
+                    mask, [np.rint((points_xy - 0.5) * 16).astype(np.int32)], [255], shift=4
+                )
+            elif name in entry.labelled and np.ptp(points_xy, axis=0).min() > 0:
+                rows.append([ALL_LABELS.index(name), *points_xy.min(0), *points_xy.max(0)])
+    labelled = tuple(label for label in ALL_LABELS if label in entry.labelled) or DEFECT_LABELS
+    return Example(entry.source, image, mask, np.reshape(rows, (-1, 5)), labelled, entry.photo.stem)
+
+
+def _check_size(entry: Entry, file: object, labelled_wh: object, size_wh: np.ndarray) -> None:
+    if not np.array_equal(np.asarray(labelled_wh), size_wh):
+        raise ValueError(
+            f"{file}: made for another size than {entry.photo.name}'s {size_wh[0]}x{size_wh[1]}. "
+            "Label the photo as it is shown upright."
         )
-    return examples
-
-
-def object_examples(data: Path, split: str) -> list[Example]:
-    examples = []
-    for path in _required(data, "objects", split):
-        image = read_photo(path)
-        boxes = _read_boxes(path.parents[1] / "labels" / f"{path.stem}.txt")
-        boxes[:, 1:] *= image.shape[1::-1] * 2
-        labelled = _read_labelled(path.parents[2] / "labelled.txt")
-        examples.append(Example(path.parents[2].name, image, boxes=boxes, labelled=labelled))
-    return examples
-
-
-def intact_examples(data: Path, split: str) -> list[Example]:
-    """Photos of fittings that resemble a broken strand, and are none."""
-    paths = photo_paths(data, "intact", split)
-    return [Example("intact", read_photo(path), labelled=(STRAND_LABEL,)) for path in paths]
-
-
-def _read_labelled(path: Path) -> tuple[str, ...]:
-    names = tuple(path.read_text("utf-8-sig").lower().replace(",", " ").split())
-    if unknown := [name for name in names if name not in OBJECT_LABELS]:
-        raise ValueError(f"{path}: unknown class {unknown[0]!r}. Use {', '.join(OBJECT_LABELS)}.")
-    return names
-
-
-def _read_boxes(path: Path) -> np.ndarray:
-    rows = []
-    for number, text in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
-        if not text.strip():
-            continue
-        try:
-            label, x, y, w, h = map(float, text.split())
-            if label not in range(len(OBJECT_LABELS)) or not all(0 <= v <= 1 for v in (x, y, w, h)):
-                raise ValueError
-        except ValueError:
-            raise ValueError(
-                f"{path}, line {number}: {text[:60]!r} is not a YOLO box. Write a class from 0 to "
-                f"{len(OBJECT_LABELS) - 1}, then centre x, centre y, width and height from 0 to 1."
-            ) from None
-        rows.append((label, x - w / 2, y - h / 2, x + w / 2, y + h / 2))
-    return np.array(rows).reshape(-1, 5)

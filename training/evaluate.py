@@ -1,93 +1,89 @@
-"""Scores weights on labelled photos, through the same pipeline that flies."""
+"""Runs weights over labelled photos, through the same pipeline that flies."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from line.camera import Lens
 from perception.labels import ALL_LABELS, STRAND_LABEL
 from perception.pipeline import Pipeline
-from perception.results import Detection, iou, shared_area
+from perception.results import Detection, Perceived, iou, shared_area
 from perception.segmenter import wire_mask
-from training.datasets import Example, intact_examples, object_examples, wire_examples
+from perception.wires import extract_wires
+from training.catalogue import Catalogue
+from training.datasets import Example, boxed_examples, wire_examples
+from training.drawn_strands import draw_strand
 from training.scenes import FRAME_WH, RENDERED, renderings
 
-THRESHOLDS = expit(np.arange(-2, 6.01, 0.125))
+DRAWN = "drawn on real wires"
+SYNTHETIC = (RENDERED, DRAWN)
+WIRE_THRESHOLDS = np.linspace(0.2, 0.8, 7)
+LOWEST_SCORE = 0.02
 _MATCH_IOU = 0.5
 
 
-@dataclass
-class Tally:
-    """One class on real or on rendered photos."""
+@dataclass(frozen=True)
+class Matches:
+    """One class in one photo. Detections come best first, down to the lowest score."""
 
-    photos: int = 0
-    truths: int = 0
-    scores: list[float] = field(default_factory=list)
-    correct: list[bool] = field(default_factory=list)
-
-    def add(self, detections: list[Detection], truth_xyxy: np.ndarray) -> None:
-        """A box matches at IoU 0.5. A strand, which is mostly empty box, matches by any overlap."""
-        self.photos += 1
-        self.truths += len(truth_xyxy)
-        for found in sorted(detections, key=lambda detection: -detection.score):
-            box = np.array(found.box_xyxy)
-            is_strand = found.label == STRAND_LABEL
-            fits = np.sign(shared_area(box, truth_xyxy)) if is_strand else iou(box, truth_xyxy)
-            self.scores.append(found.score)
-            self.correct.append(bool(fits.max(initial=0) >= _MATCH_IOU))
-            if self.correct[-1]:
-                truth_xyxy = np.delete(truth_xyxy, fits.argmax(), 0)
-
-    def right_and_wrong(self, threshold: float = 0) -> tuple[int, int]:
-        kept = np.array(self.correct, bool)[np.array(self.scores) >= threshold]
-        return int(kept.sum()), int((~kept).sum())
+    truths: int
+    scores: np.ndarray
+    correct: np.ndarray
 
 
-@dataclass
-class Evaluation:
-    tallies: dict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
-    # Per source: shared and combined wire pixels, for each threshold that was asked for.
-    wire_pixels: dict[str, np.ndarray] = field(default_factory=dict)
-
-    def wire_iou(self) -> dict[str, np.ndarray]:
-        """Pixels are pooled over a source's photos. A source without wires has no IoU."""
-        pooled = self.wire_pixels.items()
-        return {
-            source: px[:, 0] / np.maximum(px[:, 1], 1) for source, px in pooled if px[:, 2].any()
-        }
+@dataclass(frozen=True)
+class PhotoResult:
+    source: str
+    matches: dict[str, Matches]
+    wire_pixels: np.ndarray | None  # shared, combined and true, at each of WIRE_THRESHOLDS
 
 
-def examples(data: Path, split: str, renders: int) -> Iterator[Example]:
-    yield from wire_examples(data, split)
-    yield from intact_examples(data, split)
-    yield from object_examples(data, split)
-    for frame in renderings(split, renders, (), FRAME_WH, Lens().focal_px(FRAME_WH[0])):
-        yield Example(RENDERED, frame.image, None, frame.boxes(ALL_LABELS), ALL_LABELS)
+def match(detections: list[Detection], truth_xyxy: np.ndarray) -> Matches:
+    """A box matches at IoU 0.5. A strand, whose box is mostly empty, matches by any overlap."""
+    detections = sorted(detections, key=lambda detection: -detection.score)
+    truths, correct = len(truth_xyxy), []
+    for found in detections:
+        box, is_strand = np.array(found.box_xyxy), found.label == STRAND_LABEL
+        fits = np.sign(shared_area(box, truth_xyxy)) if is_strand else iou(box, truth_xyxy)
+        correct.append(bool(fits.max(initial=0) >= _MATCH_IOU))
+        if correct[-1]:
+            truth_xyxy = np.delete(truth_xyxy, fits.argmax(), 0)
+    return Matches(truths, np.array([d.score for d in detections]), np.array(correct, bool))
 
 
-def evaluate(
-    pipeline: Pipeline, photos: Iterator[Example], wire_thresholds: np.ndarray | None = None
-) -> Evaluation:
-    result, own = Evaluation(), pipeline.segmenter.settings.thresholds["wire"]
-    shifts = logit([own] if wire_thresholds is None else wire_thresholds) - logit(own)
-    for example in photos:
-        perceived = pipeline(example.image)
-        if example.mask is not None:
-            truth = np.asarray(example.mask) > 127
-            masks = (wire_mask(perceived.wire_log_odds - s, perceived.size_wh) > 0 for s in shifts)
-            pixels = [
-                [np.count_nonzero(each) for each in (m & truth, m | truth, truth)] for m in masks
-            ]
-            result.wire_pixels[example.source] = result.wire_pixels.get(
-                example.source, 0
-            ) + np.array(pixels)
-        group = RENDERED if example.source == RENDERED else "real"
-        for label in example.labelled:
-            found = [detection for detection in perceived.detections if detection.label == label]
-            boxes = example.boxes[example.boxes[:, 0] == ALL_LABELS.index(label), 1:]
-            result.tallies[label, group].add(found, boxes)
-    return result
+def examples(catalogue: Catalogue, split: str, renders: int) -> Iterator[Example]:
+    """The real photos, each wire photo again with a strand drawn on it, and rendered frames."""
+    rng = np.random.default_rng(0)
+    for example in wire_examples(catalogue, split):
+        yield example
+        if not len(example.boxes) and (wires := extract_wires(np.asarray(example.mask))):
+            wire = wires[rng.integers(len(wires))]
+            image, strand = draw_strand(example.image, wire, rng, (0.2, 0.8))
+            if len(drawn_xy := np.argwhere(strand)[:, ::-1]):
+                box = [[ALL_LABELS.index(STRAND_LABEL), *drawn_xy.min(0), *drawn_xy.max(0) + 1]]
+                yield Example(DRAWN, image, None, np.array(box), (STRAND_LABEL,), example.name)
+    yield from boxed_examples(catalogue, split)
+    for number, frame in enumerate(
+        renderings(split, renders, (), FRAME_WH, Lens().focal_px(FRAME_WH[0]))
+    ):
+        yield Example(RENDERED, frame.image, None, frame.boxes(ALL_LABELS), ALL_LABELS, str(number))
+
+
+def assess(pipeline: Pipeline, example: Example) -> tuple[PhotoResult, Perceived]:
+    """The photo's result, and what the default thresholds keep of it."""
+    perceived, wire_pixels = pipeline(example.image, LOWEST_SCORE), None
+    if example.mask is not None:
+        truth = np.asarray(example.mask) > 127
+        shifts = logit(WIRE_THRESHOLDS) - logit(pipeline.thresholds["wire"])
+        masks = (wire_mask(perceived.wire_log_odds - s, perceived.size_wh) > 0 for s in shifts)
+        wire_pixels = np.array(
+            [[np.count_nonzero(px) for px in (m & truth, m | truth, truth)] for m in masks]
+        )
+    matches = {
+        label: match([d for d in perceived.detections if d.label == label], example.boxes_of(label))
+        for label in example.labelled
+    }
+    kept = [d for d in perceived.detections if d.score >= pipeline.thresholds[d.label]]
+    return PhotoResult(example.source, matches, wire_pixels), replace(perceived, detections=kept)

@@ -1,18 +1,18 @@
 """What LW-FORNet learns from."""
 
-from pathlib import Path
+from functools import partial
 
 import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor
 
 from perception.labels import OBJECT_LABELS
 from perception.networks.fornet import ANCHORS_PER_CELL, LWFORNet
 from training.anchors import detection_loss, k_means_anchors
 from training.augment import placing, relit, source_shares
-from training.datasets import Example, object_examples, wire_examples
+from training.catalogue import Catalogue
+from training.datasets import Example, boxed_examples, wire_examples
 from training.loop import Task
 from training.pretrained import start_fornet
 from training.scenes import RENDERED, rendered_examples
@@ -35,7 +35,8 @@ def _moved_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 def _sample(example: Example, rng: Generator) -> list[np.ndarray]:
-    boxes, size_wh = example.boxes, np.array(example.image.shape[1::-1])
+    boxes = example.boxes[example.boxes[:, 0] < len(OBJECT_LABELS)]
+    size_wh = np.array(example.image.shape[1::-1])
     rendered = example.source == RENDERED
     octaves = rng.uniform(-0.35, 0.35) if rendered else rng.uniform(-0.9, 0.4)
     scale = LONG_SIDES_PX[rendered] / size_wh.max() * 2**octaves
@@ -64,13 +65,19 @@ def _initialise(network: LWFORNet, boxes: np.ndarray) -> None:
             head.get_parameter("bias").view(ANCHORS_PER_CELL, -1)[:, 4:] = -2.5
 
 
-def task(data: Path, renders: int, from_scratch: bool) -> Task:
+def task(catalogue: Catalogue, renders: int, from_scratch: bool) -> Task:
     photo_px, frame_px = (round(side * _HEADROOM) for side in LONG_SIDES_PX)
-    real = [example.shrunk(photo_px) for example in object_examples(data, "train")]
-    clean = [example.shrunk(photo_px) for example in wire_examples(data, "train")]
+    real = [
+        example.shrunk(photo_px)
+        for example in boxed_examples(catalogue, "train", objects_only=True)
+    ]
+    clean = [
+        example.shrunk(photo_px)
+        for example in wire_examples(catalogue, "train")
+        if not len(example.boxes)
+    ]
     rendered = rendered_examples("train", renders, clean, frame_px)
-    nest = OBJECT_LABELS.index("bird_nest")
-    with_nest = np.array([nest in example.boxes[:, 0] for example in real])
+    with_nest = np.array([len(example.boxes_of("bird_nest")) > 0 for example in real])
     real_chances = source_shares(real, 0.5) * (1 + 1.5 * with_nest)  # nests vary the most
     chances = np.hstack([real_chances, source_shares(clean, 0.06), source_shares(rendered, 0.38)])
     chances /= chances.sum()
@@ -86,8 +93,6 @@ def task(data: Path, renders: int, from_scratch: bool) -> Task:
             network, np.vstack([sample(rng)[1] for _ in range(min(2 * len(examples), 1500))])
         )
 
-    def loss(batch: list[Tensor], _progress: float) -> Tensor:
-        return detection_loss(network, *batch)
-
+    loss = partial(detection_loss, network)
     frozen = [network.stem, *network.stages[:2]]
     return Task(network, sample, loss, 16, 3e-3, frozen, pretrained=[network.stages])

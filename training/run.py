@@ -1,24 +1,27 @@
-"""A training run's folder: what it was asked to do, its checkpoints, and its export."""
+"""A training run's folder: what it was asked to do, and its checkpoints."""
 
 import json
-import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
+from torch import distributed
 
-from perception.model_files import NETWORKS, SHIPPED, load_settings
+from perception.labels import OBJECT_LABELS, STRAND_LABEL
+from perception.model_files import SHIPPED
 from training import objects, strands, wires
-from training.datasets import Example
+from training.catalogue import Catalogue
+from training.class_names import WIRE
 from training.export import export_network
-from training.loop import Task, fit
-from training.thresholds import calibrate
+from training.loop import PROCESSES, RANK, Task, fit
 
 DEFAULT_STEPS = {"wires": 5000, "strands": 6000, "objects": 3600}
 DEFAULT_RENDERS = {"wires": 480, "strands": 2400, "objects": 1600}
+_TAUGHT_BY = {"wires": {WIRE}, "strands": {WIRE, STRAND_LABEL}, "objects": set(OBJECT_LABELS)}
+_FINE_TUNING_RATE = 0.3
 
 
 @dataclass(frozen=True)
@@ -30,62 +33,52 @@ class Recipe:
     start: str | None  # a weights folder; None is from scratch
 
 
-def train(network: str, recipe: Recipe, run: Path) -> Iterator[tuple[int, float]]:
+def teachable(catalogue: Catalogue) -> list[str]:
+    """The networks that the training photos have labels for, in the order to train them."""
+    labelled = {
+        name for entry in catalogue.entries if entry.split == "train" for name in entry.labelled
+    }
+    return [network for network, classes in _TAUGHT_BY.items() if classes & labelled]
+
+
+def train(
+    network: str, catalogue: Catalogue, recipe: Recipe, run: Path
+) -> Iterator[tuple[int, float]]:
     """Yields each step and its loss. Called again with the same recipe, it resumes."""
     note = run / f"{network}.recipe.json"
     resuming = (run / f"{network}.checkpoint").exists()
     if resuming and json.loads(note.read_bytes()) != asdict(recipe):
-        raise ValueError(
-            f"{run}: holds {network} trained with other options ({note.name}). Give another --out."
-        )
+        raise ValueError(f"{note}: this run had other options. Give the same, or another --out.")
     if not resuming and (run / f"{network}.safetensors").exists():
         raise ValueError(f"{run}: holds weights that training would overwrite. Give another --out.")
-    start = recipe.start and Path(recipe.start) / f"{network}.safetensors"
+    start = Path(recipe.start) / f"{network}.safetensors" if recipe.start else None
     if start and not start.is_file():
         raise ValueError(f"{start}: missing. Give --from a folder that `inspect export` wrote.")
+    if PROCESSES > 1 and not distributed.is_initialized():
+        distributed.init_process_group(
+            "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        )
     torch.manual_seed(recipe.seed)
-    task = _task(network, recipe, run)
+    task = _task(network, catalogue, recipe, run)
     if start:
         task.network.load_state_dict(load_file(start))
-    run.mkdir(parents=True, exist_ok=True)
-    note.write_text(json.dumps(asdict(recipe), indent=2))
+        task = replace(task, learning_rate=task.learning_rate * _FINE_TUNING_RATE)
+    if RANK == 0:
+        run.mkdir(parents=True, exist_ok=True)
+        note.write_text(json.dumps(asdict(recipe), indent=2))
     yield from fit(task, run / f"{network}.safetensors", recipe.steps, recipe.seed)
+    if PROCESSES > 1:
+        distributed.all_reduce(torch.zeros(1))  # the next network may read this one's weights
 
 
-def _task(network: str, recipe: Recipe, run: Path) -> Task:
-    data, from_scratch = Path(recipe.data), recipe.start is None
+def _task(network: str, catalogue: Catalogue, recipe: Recipe, run: Path) -> Task:
+    renders, from_scratch = recipe.renders, recipe.start is None
     if network == "wires":
-        return wires.task(data, recipe.renders)
+        return wires.task(catalogue, renders)
     if network == "objects":
-        return objects.task(data, recipe.renders, from_scratch)
+        return objects.task(catalogue, renders, from_scratch)
     if not (run / "wires.safetensors").exists():
-        return strands.task(data, recipe.renders, from_scratch, Path(recipe.start or SHIPPED))
+        return strands.task(catalogue, renders, from_scratch, Path(recipe.start or SHIPPED))
     with tempfile.TemporaryDirectory() as segmenter:
         export_network("wires", run / "wires.safetensors", Path(segmenter))
-        return strands.task(data, recipe.renders, from_scratch, Path(segmenter))
-
-
-def export(
-    run: Path, out: Path, rest: Path, validation: Callable[[], Iterator[Example]]
-) -> list[str]:
-    """Writes a whole weights folder, taking from `rest` any network that the run lacks."""
-    trained = [name for name in NETWORKS if (run / f"{name}.safetensors").is_file()]
-    if not trained:
-        raise ValueError(
-            f"{run}: holds no trained network. Give the --out folder of `inspect train`."
-        )
-    if any(out.glob("*.onnx")) or any(out.glob("*.safetensors")):
-        raise ValueError(f"{out}: already holds weights. Give another --out.")
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in NETWORKS:
-            if name in trained:
-                export_network(name, run / f"{name}.safetensors", Path(scratch))
-            else:
-                load_settings(rest, name)
-                for file in rest.glob(f"{name}.*"):
-                    shutil.copy(file, scratch)
-        calibrate(Path(scratch), trained, validation())
-        out.mkdir(parents=True, exist_ok=True)
-        for file in Path(scratch).iterdir():
-            shutil.copy(file, out)
-    return trained
+        return strands.task(catalogue, renders, from_scratch, Path(segmenter))

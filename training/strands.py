@@ -1,12 +1,13 @@
 """What the patch classifier learns from.
 
 Patches are cut along the wires that the trained segmenter finds, so they hold its real mistakes:
-tower steel, fittings and wrong widths. No real broken strand is among them. The strands are
-rendered in 3-D, or drawn on real and rendered wires before the camera's blur and noise are added.
+tower steel, fittings and wrong widths. Strands are rendered in 3-D, drawn on real and rendered
+wires before the camera's blur and noise are added, or boxed in the photos where there are any.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -20,12 +21,13 @@ from line.camera import Lens
 from perception.labels import STRAND_LABEL
 from perception.networks.patchnet import PatchNet
 from perception.patches import PATCH_WH, WIRE_PX, straighten
-from perception.photos import read_photo, resized
+from perception.photos import resized
+from perception.results import Wire
 from perception.segmenter import WireSegmenter, wires_in
-from sim.defects import strand_curves
-from sim.render import draw_thread
 from training.augment import placing, relit
-from training.datasets import photo_paths, wire_examples
+from training.catalogue import Catalogue
+from training.datasets import boxed_examples, wire_examples
+from training.drawn_strands import draw_strand
 from training.loop import Task
 from training.pretrained import start_patchnet
 from training.scenes import FRAME_WH, renderings
@@ -34,12 +36,14 @@ _STOCK_WH = (256, 96)  # larger than a patch, to leave room for jitter
 _CLOSE_UP_WH = (1280, 768)
 _SEEN_PX = 12.0  # a strand shows if this many of its pixels are clear of the wire
 _UNSEEN_PX = 3.0
+_BOX_COVER = 16  # of 255: about the share of its box that a strand covers
+_STOCK_WIRE = Wire(np.array([[0, 0.5], [1, 0.5]]) * _STOCK_WH, WIRE_PX)
 
 
 @dataclass(frozen=True)
 class _Stock:
     pixels: MatLike
-    strand: MatLike | None  # the mask of a rendered strand in it
+    strand: MatLike | None  # the mask of a strand in it
     on_wire: bool  # known to follow a real wire, so a strand may be drawn on it
     clutter: float
 
@@ -63,48 +67,35 @@ def _cut(
             yield _Stock(pixels, strand.copy() if strand.any() else None, on_wire, clutter)
 
 
-def _real_stock(data: Path, segmenter: WireSegmenter) -> list[_Stock]:
+def _real_stock(catalogue: Catalogue, segmenter: WireSegmenter) -> list[_Stock]:
+    """A photo is taken to show no broken strand but those that are boxed."""
     stock: list[_Stock] = []
-    for example in wire_examples(data, "train"):
+    for example in chain(wire_examples(catalogue, "train"), boxed_examples(catalogue, "train")):
+        boxed = np.zeros(example.image.shape[:2], np.uint8)
+        for left, top, right, bottom in example.boxes_of(STRAND_LABEL).clip(0).astype(int):
+            boxed[top : bottom + 1, left : right + 1] = _BOX_COVER
         log_odds = segmenter.log_odds(segmenter.shrink(example.image))
-        stock += _cut(example.image, log_odds, example.mask, None)
-    for path in photo_paths(data, "intact", "train") + photo_paths(data, "objects/*", "train"):
-        image = read_photo(path)
-        stock += _cut(image, segmenter.log_odds(segmenter.shrink(image)), None, None)
+        stock += _cut(example.image, log_odds, example.mask, boxed)
     return stock
 
 
-def _rendered_stock(data: Path, segmenter: WireSegmenter, count: int) -> list[_Stock]:
+def _rendered_stock(catalogue: Catalogue, segmenter: WireSegmenter, count: int) -> list[_Stock]:
     """Close-ups at the scale of a whole frame from the default camera."""
     scale, stock = segmenter.settings.long_side_px[1] / FRAME_WH[0], list[_Stock]()
-    photos, focal_px = wire_examples(data, "train"), Lens().focal_px(FRAME_WH[0])
-    for rendering in renderings("train", count, photos, _CLOSE_UP_WH, focal_px):
-        log_odds = segmenter.log_odds(resized(rendering.image, scale, 8))
-        stock += _cut(
-            rendering.image, log_odds, rendering.mask("wire"), rendering.mask(STRAND_LABEL)
-        )
+    photos = [
+        e.shrunk(_CLOSE_UP_WH[0]) for e in wire_examples(catalogue, "train") if not len(e.boxes)
+    ]
+    for view in renderings("train", count, photos, _CLOSE_UP_WH, Lens().focal_px(FRAME_WH[0])):
+        log_odds = segmenter.log_odds(resized(view.image, scale, 8))
+        stock += _cut(view.image, log_odds, view.mask("wire"), view.mask(STRAND_LABEL))
     return stock
 
 
-def _with_drawn_strand(pixels: MatLike, rng: Generator) -> tuple[MatLike, MatLike]:
-    pixels, mask = pixels.copy(), np.zeros((*pixels.shape[:2], 1), np.uint8)
-    root_xy = np.array([rng.uniform(0.15, 0.85), 0.5]) * _STOCK_WH
-    x, y = root_xy.astype(int)
-    metal = pixels[y - 2 : y + 2, x - 20 : x + 20].mean((0, 1))
-    colour = metal * rng.uniform(0.85, 1.25) + (rng.uniform(0, 90) if rng.random() < 0.2 else 0)
-    width_px = rng.uniform(0.7, 1.3) if rng.random() < 0.6 else rng.uniform(1.3, 2.6)
-    for curve in strand_curves(rng):
-        points_xy = root_xy + curve * WIRE_PX * [1, -1]
-        draw_thread(pixels, points_xy, width_px, colour)
-        draw_thread(mask, points_xy, width_px, np.array([255.0]))
-    return pixels, mask[..., 0]
-
-
-def _sample(stock: _Stock, draw_strand: bool, rng: Generator) -> list[np.ndarray] | None:
+def _sample(stock: _Stock, draws: bool, rng: Generator) -> list[np.ndarray] | None:
     """None where a strand is too faint, or too far out of the patch, to be called either way."""
     pixels, strand = stock.pixels, stock.strand
-    if draw_strand:
-        pixels, strand = _with_drawn_strand(pixels, rng)
+    if draws:
+        pixels, strand = draw_strand(pixels, _STOCK_WIRE, rng, (0.15, 0.85))
         if cv2.absdiff(pixels, stock.pixels).max(2)[strand > 100].mean() < 7:
             return None
     if strand is None:
@@ -129,17 +120,19 @@ def _sample(stock: _Stock, draw_strand: bool, rng: Generator) -> list[np.ndarray
     ]
 
 
-def multi_task_loss(outputs: tuple[Tensor, Tensor], truth: list[Tensor], progress: float) -> Tensor:
+def multi_task_loss(outputs: list[Tensor], truth: list[Tensor], progress: float) -> Tensor:
     """The segmentation loss decays linearly to nothing as training ends."""
     (patches, pixels), entropy = outputs, functional.binary_cross_entropy_with_logits
     segmentation = entropy(pixels, truth[1], pos_weight=pixels.new_tensor(4.0))
     return entropy(patches, truth[0]) + (1 - progress) * 5 * segmentation
 
 
-def task(data: Path, renders: int, from_scratch: bool, weights: Path) -> Task:
+def task(catalogue: Catalogue, renders: int, from_scratch: bool, weights: Path) -> Task:
     """`weights` holds the exported segmenter."""
     segmenter = WireSegmenter(weights)
-    real, rendered = _real_stock(data, segmenter), _rendered_stock(data, segmenter, renders)
+    photographed = _real_stock(catalogue, segmenter)
+    real = [s for s in photographed if s.strand is None]
+    rendered = _rendered_stock(catalogue, segmenter, renders)
     intact = sorted((s for s in rendered if s.strand is None), key=lambda s: s.clutter)
     groups = [  # stock, whether to draw a strand on it, share
         ([s for s in rendered if s.strand is not None], False, 0.2),
@@ -149,6 +142,7 @@ def task(data: Path, renders: int, from_scratch: bool, weights: Path) -> Task:
         (intact[len(intact) * 2 // 3 :], False, 0.17),
         ([s for s in real if s.on_wire], False, 0.1),
         (real, False, 0.2),
+        ([s for s in photographed if s.strand is not None], False, 0.2),
     ]
     shares = np.array([share * bool(stock) for stock, _, share in groups])
     if not shares.any():
@@ -159,12 +153,9 @@ def task(data: Path, renders: int, from_scratch: bool, weights: Path) -> Task:
 
     def sample(rng: Generator) -> list[np.ndarray]:
         while True:
-            stock, draw_strand, _ = groups[rng.choice(len(groups), p=shares / shares.sum())]
-            if drawn := _sample(stock[rng.integers(len(stock))], draw_strand, rng):
+            stock, draws, _ = groups[rng.choice(len(groups), p=shares / shares.sum())]
+            if drawn := _sample(stock[rng.integers(len(stock))], draws, rng):
                 return drawn
 
-    def loss(batch: list[Tensor], progress: float) -> Tensor:
-        return multi_task_loss(network(batch[0]), batch[1:], progress)
-
     frozen = [network.stem, network.early[0], network.get_submodule("early.1.0")]
-    return Task(network, sample, loss, 32, 3e-3, frozen)
+    return Task(network, sample, multi_task_loss, 32, 3e-3, frozen)

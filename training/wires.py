@@ -1,7 +1,5 @@
 """What BA-NetV2 learns from."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +9,7 @@ from torch.nn import functional
 from perception.networks.banet import BANetV2
 from perception.networks.blocks import upsample
 from training.augment import placing, relit, source_shares
+from training.catalogue import Catalogue
 from training.datasets import wire_examples
 from training.loop import Task
 from training.scenes import RENDERED, rendered_examples
@@ -19,9 +18,9 @@ LONG_SIDE_PX = 1024
 _CROP_WH = (192, 192)
 
 
-def multi_scale_loss(logits: list[Tensor], masks: Tensor) -> Tensor:
+def multi_scale_loss(logits: list[Tensor], targets: list[Tensor], _progress: float) -> Tensor:
     """Cross-entropy on the fused output and on each branch, and Dice against the rarity of wire."""
-    truth = masks[:, None].float() / 255
+    truth = targets[0][:, None].float() / 255
     fused = upsample(logits[0], 2)
     half_truth = functional.avg_pool2d(truth, 2)
     sides = sum(
@@ -33,8 +32,8 @@ def multi_scale_loss(logits: list[Tensor], masks: Tensor) -> Tensor:
     return 3 * functional.binary_cross_entropy_with_logits(fused, truth) + sides + dice
 
 
-def task(data: Path, renders: int) -> Task:
-    real = [example.shrunk(LONG_SIDE_PX) for example in wire_examples(data, "train")]
+def task(catalogue: Catalogue, renders: int) -> Task:
+    real = [example.shrunk(LONG_SIDE_PX) for example in wire_examples(catalogue, "train")]
     wired = [example for example in real if np.any(example.mask)]
     empty = [example for example in real if not np.any(example.mask)]
     rendered = rendered_examples("train", renders, wired, LONG_SIDE_PX)
@@ -43,7 +42,6 @@ def task(data: Path, renders: int) -> Task:
     chances = np.hstack([source_shares(group, share) for group, share in groups])
     chances /= chances.sum()
     wire_pixels = [np.argwhere(np.asarray(e.mask)[::3, ::3] > 127)[:, ::-1] * 3 for e in examples]
-    network = BANetV2()
 
     def sample(rng: Generator) -> list[np.ndarray]:
         index = rng.choice(len(examples), p=chances)
@@ -62,7 +60,4 @@ def task(data: Path, renders: int) -> Task:
         )
         return [relit(image, rng), mask]
 
-    def loss(batch: list[Tensor], _progress: float) -> Tensor:
-        return multi_scale_loss(network(batch[0]), batch[1])
-
-    return Task(network, sample, loss, batch_size=8, learning_rate=6e-3)
+    return Task(BANetV2(), sample, multi_scale_loss, batch_size=8, learning_rate=6e-3)

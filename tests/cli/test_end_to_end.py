@@ -1,6 +1,7 @@
 """Whole flights through the commands that users type."""
 
 import os
+import re
 import select
 import signal
 import subprocess
@@ -83,12 +84,22 @@ def test_alerts_that_no_radio_carried_are_delivered_later_over_zmq(tmp_path):
     assert features(out / "sim/ground/findings.geojson") == []
     config.write_text("[links]\nmavlink_alerts = false\n")
     url = f"ipc://{tmp_path}/zmq"
-    with running("ground", "--zmq", url, "--out", tmp_path / "ground", ready="NO LINK") as ground:
+    with running(
+        "ground",
+        "--zmq",
+        url,
+        "--route",
+        tmp_path / "span.plan",
+        "--out",
+        tmp_path / "ground",
+        ready="NO LINK",
+    ) as ground:
         assert inspect("finish", out, "--zmq", url, "--config", config).returncode == 0
         ground.terminate()
-        listed = ground.stdout.read().count("NEW ")
+        listed = ground.stdout.read()
     assert properties(tmp_path / "ground/findings.geojson") == properties(out / "findings.geojson")
-    assert listed == len(features(out / "findings.geojson")) > 0
+    assert listed.count("NEW ") == len(features(out / "findings.geojson"))
+    assert re.search(r"at 42/1-42/2 \+\d\d? m", listed)
 
 
 @pytest.fixture

@@ -9,8 +9,10 @@ from PIL import Image
 from perception.model_files import SHIPPED
 from perception.photos import read_photo
 from perception.pipeline import Pipeline
-from training.datasets import object_examples, wire_examples
-from training.evaluate import evaluate
+from training.catalogue import Catalogue
+from training.evaluate import assess, examples
+from training.metrics import ALL_REAL, all_rows
+from training.scenes import rendered_examples
 
 
 @pytest.fixture(scope="module")
@@ -36,13 +38,22 @@ print([name for name in sys.modules if name.startswith(("torch", "openvino_telem
 
 
 def test_real_validation_photos_keep_their_scores(shared, pipeline):
-    photos = [e for e in wire_examples(shared / "data", "val") if e.source == "pldu"]
-    result = evaluate(pipeline, iter(photos + object_examples(shared / "data", "val")))
-    assert result.wire_iou()["pldu"][0] >= 0.6
+    results = [assess(pipeline, e)[0] for e in examples(Catalogue(shared / "data"), "val", 0)]
+    figures = {
+        (row.label, row.source): row.figures for row in all_rows(results, pipeline.thresholds)
+    }
+    assert figures["wire", "wires/pldu"]["IoU"].value >= 0.6
     for label in ("insulator", "bird_nest"):
-        tally = result.tallies[label, "real"]
-        right, wrong = tally.right_and_wrong()
-        assert right >= max(wrong, tally.truths / 2), label
+        assert figures[label, ALL_REAL]["precision"].value >= 0.5
+        assert figures[label, ALL_REAL]["recall"].value >= 0.5
+
+
+def test_evaluation_scores_exactly_what_detect_reports(pipeline):
+    reported = []
+    for example in rendered_examples("val", 4, (), 1500):
+        reported += (detections := pipeline(example.image).detections)
+        assert assess(pipeline, example)[1].detections == detections
+    assert reported
 
 
 @pytest.mark.parametrize("size_hw", [(1, 1), (3, 5000), (2000, 7), (33, 47)])

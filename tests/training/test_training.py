@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import cv2
 import numpy as np
 import pytest
@@ -10,9 +14,9 @@ from perception.labels import OBJECT_LABELS  # noqa: E402
 from perception.model_files import SHIPPED  # noqa: E402
 from perception.networks import banet, fornet  # noqa: E402
 from perception.runtimes.cpu import CpuNetwork  # noqa: E402
+from sim.radio import free_udp_port  # noqa: E402
 from tests.builders import inspect  # noqa: E402
 from training.anchors import detection_loss, k_means_anchors  # noqa: E402
-from training.datasets import object_examples  # noqa: E402
 from training.loop import Task, fit  # noqa: E402
 from training.scenes import rendered_examples  # noqa: E402
 from training.strands import multi_task_loss  # noqa: E402
@@ -26,7 +30,7 @@ def test_banet_as_published_has_the_authors_size():
 
 def test_every_scale_of_banet_is_supervised():
     outputs = [torch.zeros(1, 1, 8, 8, requires_grad=True) for _ in range(4)]
-    multi_scale_loss(outputs, torch.full((1, 16, 16), 255)).backward()
+    multi_scale_loss(outputs, [torch.full((1, 16, 16), 255)], 0).backward()
     assert all((output.grad < 0).all() for output in outputs)
 
 
@@ -60,7 +64,7 @@ def test_a_class_that_a_source_does_not_label_gets_no_gradient():
         torch.tensor([[[2.0, 10, 10, 40, 40]]]),
     )
     labelled = torch.tensor([[label == "insulator" for label in OBJECT_LABELS]])
-    detection_loss(network, images, boxes, labelled).backward()
+    detection_loss(network, network(images), [boxes, labelled], 0).backward()
     by_class = network.heads[0].bias.grad.view(3, 12)[:, 5:].abs().sum(0)
     assert (by_class > 0).tolist() == labelled[0].tolist()
 
@@ -72,7 +76,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
         task = Task(
             network,
             lambda rng: [rng.random(3, np.float32)],
-            lambda batch, _: network(batch[0]).square().mean(),
+            lambda outputs, *_: torch.cat(outputs).square().mean(),
             4,
             0.01,
         )
@@ -117,10 +121,24 @@ def data(tmp_path):
     return tmp_path / "data"
 
 
-def test_a_bad_label_is_named_with_its_line(data):
-    (data / "objects/ours/train/labels/1.txt").write_text("\n2 0.5 0.5 120 80\n")
-    with pytest.raises(ValueError, match=r"1\.txt, line 2: .* is not a YOLO box"):
-        object_examples(data, "train")
+def test_two_processes_under_torchrun_learn_from_both_of_their_batches(tmp_path):
+    (script := tmp_path / "fit.py").write_text(
+        """
+import os, sys, pathlib, numpy, torch
+from training.loop import RANK, Task, fit
+torch.distributed.init_process_group("gloo")
+network = torch.nn.Linear(2, 1, bias=False)
+torch.nn.init.zeros_(network.weight)
+task = Task(network, lambda _: [numpy.eye(2, dtype="f")[RANK]], lambda out, *_: -sum(out)[0], 1, 1)
+list(fit(task, pathlib.Path(sys.argv[1]), steps=3, seed=0))
+"""
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_udp_port()}"]
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([*torchrun, script, tmp_path / "w.safetensors"], check=True, env=loopback)
+    first, second = load_file(tmp_path / "w.safetensors")["weight"][0]
+    assert first == second > 0
 
 
 def test_trained_and_exported_weights_run_in_detect(data, tmp_path):
@@ -128,6 +146,19 @@ def test_trained_and_exported_weights_run_in_detect(data, tmp_path):
     for arguments in (
         ["train", "--data", data, "--out", run, "--steps", 2, "--renders", 3],
         ["export", run, "--data", data, "--out", weights, "--renders", 1],
+        [
+            "eval",
+            "--data",
+            data,
+            "--renders",
+            0,
+            "--weights",
+            weights,
+            "--against",
+            SHIPPED,
+            "--errors",
+            tmp_path / "worst",
+        ],
         ["detect", data / "objects/ours/val/images", "--weights", weights],
     ):
         done = inspect(*arguments)

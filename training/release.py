@@ -1,0 +1,51 @@
+"""Makes a weights folder from a run, sets its thresholds, and compares it with the old one."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from perception.model_files import NETWORKS, load_settings
+from perception.pipeline import Pipeline
+from training.datasets import Example
+from training.evaluate import assess
+from training.export import export_network
+from training.metrics import all_rows, regressions
+from training.thresholds import best_threshold
+
+
+def release(run: Path, out: Path, base: Path, validation: Iterable[Example]) -> list[str]:
+    """`base` supplies any network that the run lacks. Gives what got worse than `base`."""
+    trained = [name for name in NETWORKS if (run / f"{name}.safetensors").is_file()]
+    if not trained:
+        raise ValueError(
+            f"{run}: holds no trained network. Give the --out folder of `inspect train`."
+        )
+    if any(out.glob("*.onnx")) or any(out.glob("*.safetensors")):
+        raise ValueError(f"{out}: already holds weights. Give another --out.")
+    old = Pipeline(base)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name in NETWORKS:
+            for file in base.glob(f"{name}.*"):
+                shutil.copyfile(file, folder / file.name)
+        for name in trained:
+            export_network(name, run / f"{name}.safetensors", folder)
+        new = Pipeline(folder)
+        pairs = [(assess(new, example)[0], assess(old, example)[0]) for example in validation]
+        results, thresholds = [pair[0] for pair in pairs], dict(old.thresholds)
+        for name in trained:
+            settings = load_settings(folder, name)
+            chosen = {
+                label: best_threshold(results, label) or thresholds[label]
+                for label in settings.thresholds
+            }
+            replace(settings, thresholds=chosen).save(folder, name)
+            thresholds |= chosen
+        out.mkdir(parents=True, exist_ok=True)
+        for file in folder.iterdir():
+            shutil.copyfile(file, out / file.name)
+    return regressions(
+        all_rows(results, thresholds), all_rows([pair[1] for pair in pairs], old.thresholds)
+    )
