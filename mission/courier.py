@@ -32,19 +32,20 @@ class Courier:
         self, folder: Path, worker: Worker, links: Sequence[Link], unlogged: Callable[[], bytes]
     ) -> None:
         self._folder, self._worker, self._links, self._unlogged = folder, worker, links, unlogged
+        record = FlightRecord(folder)
         self.progress = Progress(Phase.PREPARING)
-        self.counts = Counts()
-        self.findings: list[Finding] = []
+        self.counts: Counts = record.counts()
+        self.findings: list[Finding] = record.findings()
         self.detector_alive = True
         self.ground_heard_at_s: float | None = None
         self.problem: str | None = None
         self.rounds = 0
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread = threading.Thread(target=self._run, args=[record], daemon=True)
         self._thread.start()
 
-    def _run(self) -> None:
-        with closing(FlightRecord(self._folder)) as record:
+    def _run(self, record: FlightRecord) -> None:
+        with closing(record):
             outbox, chores_due_s = Outbox(record, self._links), 0.0
             while True:
                 stopping, now_s = self._stop.wait(_PUMP_S), time.monotonic()

@@ -102,8 +102,13 @@ async def launch(
         elif difference := first_difference(items, held):
             raise vehicle.error(f"The {kind} read back from the autopilot is wrong: {difference}.")
 
-    reports = state.mission_reports + 2  # the first may have been sent before PX4 judged the upload
-    await until(lambda: state.mission_reports >= reports, _ANSWER_TIMEOUT_S)
+    await _fresh_mission_report(state)
+    if state.current_seq and state.mission_state != mavlink.MISSION_STATE_NO_MISSION:
+        check_undisturbed(armed=False)
+        await (
+            vehicle.rewind_mission()
+        )  # PX4 keeps its place when the same mission is uploaded again
+        await _fresh_mission_report(state)
     if state.mission_state == mavlink.MISSION_STATE_NO_MISSION:
         raise vehicle.error("PX4 rejected the mission.")
     if state.current_seq != 0:
@@ -118,3 +123,8 @@ async def launch(
         raise vehicle.error("The aircraft did not arm.")
     check_undisturbed(armed=True)
     await vehicle.start_mission()
+
+
+async def _fresh_mission_report(state: VehicleState) -> None:
+    reports = state.mission_reports + 2  # the first may have been sent before the change
+    await until(lambda: state.mission_reports >= reports, _ANSWER_TIMEOUT_S)

@@ -128,6 +128,9 @@ class Vehicle:
             )
         )
 
+    async def rewind_mission(self) -> None:
+        await self._call("Going to the first item", self._missions.set_current_mission_item, 0)
+
     async def arm(self) -> None:
         await self._call("Arming", self._action.arm)
 

@@ -179,6 +179,8 @@ class Autopilot:
             self._companion_heard_s = time.monotonic()
         elif getattr(packet, "target_system", None) not in (0, 1) or packet.target_component > 1:
             return
+        elif kind == "MISSION_SET_CURRENT" and packet.seq < len(self.navigator.items):
+            self.navigator.go_to_item(packet.seq)
         elif kind.startswith("MISSION_"):
             self._lists.handle(packet, port)
         elif kind == "COMMAND_ACK":

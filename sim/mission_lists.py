@@ -69,7 +69,8 @@ class MissionLists:
         if len(self._arriving) < self._expected:
             port.mav.mission_request_int_send(*peer, len(self._arriving), kind)
             return
+        changed = list(map(str, self.held.get(kind, []))) != list(map(str, self._arriving))
         self.held[kind] = self._arriving
         port.mav.mission_ack_send(*peer, mavlink.MAV_MISSION_ACCEPTED, kind)
-        if kind == mavlink.MAV_MISSION_TYPE_MISSION:
+        if changed and kind == mavlink.MAV_MISSION_TYPE_MISSION:  # otherwise PX4 keeps its place
             self._on_change()

@@ -72,8 +72,11 @@ class Navigator:
             or (takeoffs and moves[0].command != 22)
             or any(self._place(item)[2] <= self.home_enu_m[2] for item in takeoffs)
         )
-        self.items, self.current, self.reached = items, 0, -1
-        self.started = self.finished = False
+        self.items, self.started = items, False
+        self.go_to_item(0)
+
+    def go_to_item(self, seq: int) -> None:
+        self.current, self.reached, self.finished = seq, -1, False
         self._restart()
 
     def arm(self, armed: bool) -> None:

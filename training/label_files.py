@@ -119,7 +119,7 @@ def read_labelme(path: Path, data: object) -> Labels:
     for shape in file.shapes:
         if shape.shape_type not in ("polygon", "rectangle"):
             raise ValueError(
-                f"{path}: a {shape.shape_type!r:.20} has no area. Draw polygons or rectangles."
+                f"{path}: {shape.shape_type!r:.20} is not a polygon or rectangle. Draw those."
             )
         shapes.append(
             Shape(shape.label, np.divide(shape.points, size_wh), shape.shape_type == "polygon")

@@ -87,6 +87,13 @@ def test_each_planned_shot_gets_exactly_one_photo(route, tmp_path, params):
     assert crew.shown[-1].ground_age_s < 5
 
 
+def test_the_same_route_flies_again_from_its_first_item(route, world, tmp_path):
+    fly(route, world[0])
+    (tmp_path / "out").rename(tmp_path / "first")
+    assert fly(route, world[0]).missed == {}
+    assert [photo.shot for photo in photos(route)] == THREE_TRIGGERS_SHOTS
+
+
 def test_a_plan_without_a_landing_ends_with_the_aircraft_hovering(tmp_path):
     route = load_route(write_plan(tmp_path, [TAKEOFF, at(16, 0, 12, 10), do(2000, 0, 0, 1)]))
     crew = Crew()

@@ -142,7 +142,7 @@ def test_all_bad_files_are_named_at_once(tmp_path):
         "b.xml: not valid XML",
         "unknown class 'Wasp Nest'",
         "outside d.jpg",
-        "has no area",
+        "not a polygon",
     ):
         assert cause in str(refusal.value)
 
