@@ -23,7 +23,7 @@ class Split(str, Enum):
 def evaluate(
     data: options.Data,
     split: Annotated[Split, typer.Option(help="Tune on val. Use test only to report.")] = Split.val,
-    renders: options.Renders = 160,
+    renders: options.Renders = 256,
     weights: options.Weights = None,
     against: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Other weights to compare with.")

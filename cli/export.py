@@ -13,7 +13,7 @@ def export(
     run: Annotated[Path, typer.Argument(help="The folder of an `inspect train` run.")],
     data: options.Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The new weights folder.")],
-    renders: options.Renders = 160,
+    renders: options.Renders = 256,
     weights: Annotated[
         Path | None,
         typer.Option(

@@ -46,7 +46,9 @@ Zmq = Annotated[
 Data = Annotated[
     Path, typer.Option(metavar="DIR", help="Labelled photos, as docs/training.md describes.")
 ]
-Renders = Annotated[int, typer.Option(min=0, max=10_000, help="How many rendered frames to add.")]
+Renders = Annotated[
+    int, typer.Option(min=0, max=10_000, help="Rendered frames to add, half of sound lines.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 
 

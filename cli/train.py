@@ -52,6 +52,7 @@ def train(
     from perception.model_files import SHIPPED
     from training import run
     from training.loop import RANK
+    from training.recipe import Recipe
 
     if start and from_scratch:
         raise ValueError("--from and --from-scratch contradict each other. Give one.")
@@ -60,7 +61,7 @@ def train(
     if lacking := [network.value for network in networks or () if network.value not in teachable]:
         raise ValueError(f"{data}: no training photo has labels for {lacking[0]}. Add some.")
     for name in (name for name in teachable if not networks or Network(name) in networks):
-        recipe = run.Recipe(
+        recipe = Recipe(
             str(data.resolve()),
             steps or run.DEFAULT_STEPS[name],
             run.DEFAULT_RENDERS[name] if renders is None else renders,

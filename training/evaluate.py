@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy.special import logit
@@ -12,6 +13,7 @@ from perception.pipeline import Pipeline
 from perception.results import Detection, Perceived, iou, shared_area
 from perception.segmenter import wire_mask
 from perception.wires import extract_wires
+from sim.scene import FIRST_SEED
 from training.catalogue import Catalogue
 from training.datasets import Example, boxed_examples, wire_examples
 from training.drawn_strands import draw_strand
@@ -65,9 +67,11 @@ def examples(catalogue: Catalogue, split: str, renders: int) -> Iterator[Example
                 box = [[ALL_LABELS.index(STRAND_LABEL), *drawn_xy.min(0), *drawn_xy.max(0) + 1]]
                 yield Example(DRAWN, image, None, np.array(box), (STRAND_LABEL,), example.name)
     yield from boxed_examples(catalogue, split)
-    for number, frame in enumerate(
-        renderings(split, renders, (), FRAME_WH, Lens().focal_px(FRAME_WH[0]))
-    ):
+    frames = (
+        renderings(FIRST_SEED[split], count, (), FRAME_WH, Lens().focal_px(FRAME_WH[0]), sound)
+        for count, sound in ((renders - renders // 2, False), (renders // 2, True))
+    )
+    for number, frame in enumerate(chain.from_iterable(frames)):
         yield Example(RENDERED, frame.image, None, frame.boxes(ALL_LABELS), ALL_LABELS, str(number))
 
 

@@ -3,34 +3,26 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch import distributed
 
 from perception.labels import OBJECT_LABELS, STRAND_LABEL
 from perception.model_files import SHIPPED
+from perception.segmenter import WireSegmenter
 from training import objects, strands, wires
 from training.catalogue import Catalogue
 from training.class_names import WIRE
 from training.export import export_network
 from training.loop import PROCESSES, RANK, Task, fit
+from training.recipe import Recipe
 
 DEFAULT_STEPS = {"wires": 5000, "strands": 6000, "objects": 3600}
 DEFAULT_RENDERS = {"wires": 480, "strands": 2400, "objects": 1600}
 _TAUGHT_BY = {"wires": {WIRE}, "strands": {WIRE, STRAND_LABEL}, "objects": set(OBJECT_LABELS)}
 _FINE_TUNING_RATE = 0.3
-
-
-@dataclass(frozen=True)
-class Recipe:
-    data: str
-    steps: int
-    renders: int
-    seed: int
-    start: str | None  # a weights folder; None is from scratch
 
 
 def teachable(catalogue: Catalogue) -> list[str]:
@@ -51,17 +43,13 @@ def train(
         raise ValueError(f"{note}: this run had other options. Give the same, or another --out.")
     if not resuming and (run / f"{network}.safetensors").exists():
         raise ValueError(f"{run}: holds weights that training would overwrite. Give another --out.")
-    start = Path(recipe.start) / f"{network}.safetensors" if recipe.start else None
-    if start and not start.is_file():
-        raise ValueError(f"{start}: missing. Give --from a folder that `inspect export` wrote.")
     if PROCESSES > 1 and not distributed.is_initialized():
         distributed.init_process_group(
             "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
         )
     torch.manual_seed(recipe.seed)
     task = _task(network, catalogue, recipe, run)
-    if start:
-        task.network.load_state_dict(load_file(start))
+    if recipe.start:
         task = replace(task, learning_rate=task.learning_rate * _FINE_TUNING_RATE)
     if RANK == 0:
         run.mkdir(parents=True, exist_ok=True)
@@ -72,13 +60,12 @@ def train(
 
 
 def _task(network: str, catalogue: Catalogue, recipe: Recipe, run: Path) -> Task:
-    renders, from_scratch = recipe.renders, recipe.start is None
     if network == "wires":
-        return wires.task(catalogue, renders)
+        return wires.task(catalogue, recipe)
     if network == "objects":
-        return objects.task(catalogue, renders, from_scratch)
-    if not (run / "wires.safetensors").exists():
-        return strands.task(catalogue, renders, from_scratch, Path(recipe.start or SHIPPED))
-    with tempfile.TemporaryDirectory() as segmenter:
-        export_network("wires", run / "wires.safetensors", Path(segmenter))
-        return strands.task(catalogue, renders, from_scratch, Path(segmenter))
+        return objects.task(catalogue, recipe)
+    if not (trained := run / "wires.safetensors").exists():
+        trained = replace(recipe, start=recipe.start or str(SHIPPED)).start_file("wires")
+    with tempfile.TemporaryDirectory() as folder:
+        export_network("wires", trained, Path(folder))
+        return strands.task(catalogue, recipe, WireSegmenter(Path(folder)))

@@ -10,16 +10,17 @@ from cv2.typing import MatLike
 from numpy.random import Generator
 
 from line.camera import Lens, View, attitude
-from line.geodesy import LocalFrame, heading_enu
+from line.geodesy import Array, LocalFrame, heading_enu
 from line.model import Attachment, Line, Span, Tower
 from perception.labels import DEFECT_LABELS, OBJECT_LABELS
 from sim.landscape import Landscape
 from sim.render import Projection, draw_tube, photograph, project
-from sim.scene import FIRST_SEED, build_scene
+from sim.scene import FIRST_SEED, Scene, build_scene
 from training.datasets import Example
 
 RENDERED = "rendered"
 FRAME_WH = (4056, 3040)
+MOST_RENDERS = 10_000
 _VIEWS_PER_SCENE = 16
 _LAYOUTS = (  # offset, and height above the lowest conductor, in phase spacings
     ((-1, 0), (0, 0), (1, 0)),
@@ -61,6 +62,11 @@ class Rendering:
         return np.array(rows).reshape(-1, 5)
 
 
+def first_training_seed(run_seed: int) -> int:
+    """Runs with different seeds see different scenes."""
+    return FIRST_SEED["train"] + run_seed % 100 * MOST_RENDERS
+
+
 def _random_line(rng: Generator) -> Line:
     spacing_m, lowest_m = rng.uniform(2.8, 4.2), rng.uniform(13, 24)
     layout = np.multiply(_LAYOUTS[rng.integers(len(_LAYOUTS))], spacing_m) + [0, lowest_m]
@@ -87,19 +93,34 @@ def _random_line(rng: Generator) -> Line:
     return Line(tuple(towers), tuple(Span(*pair, sag_m) for pair in pairwise(towers)))
 
 
+def _sights(line: Line, scene: Scene, rng: Generator) -> list[Array]:
+    """Where to look: at the defects or, on a sound line, at its spikes and along its wires."""
+    if scene.defects:
+        ends = [wire.start_enu_m for wire in line.wires[::3]]
+        return [defect.position_enu_m for defect in scene.defects] + ends
+    solids = scene.solids
+    spiky = np.array(solids.labels)[solids.tube_part] == "bird_spike"
+    tips = list(rng.permutation(solids.tubes[spiky, 3:6])[: len(line.wires) // 2])
+    return tips + [wire.at(rng.random()) for wire in line.wires]
+
+
 def renderings(
-    split: str, count: int, photos: Sequence[Example], size_wh: tuple[int, int], focal_px: float
+    first_seed: int,
+    count: int,
+    photos: Sequence[Example],
+    size_wh: tuple[int, int],
+    focal_px: float,
+    sound: bool = False,
 ) -> Iterator[Rendering]:
-    """Views of defects and fittings. One in four has one of `photos` in place of the landscape."""
+    """Views of lines with defects, or of sound ones. A quarter have one of `photos` behind them."""
     for index in range(count):
         if index % _VIEWS_PER_SCENE == 0:
-            seed = FIRST_SEED[split] + index
+            seed = first_seed + index + sound
             rng = np.random.default_rng(seed)
             line = _random_line(rng)
-            scene = build_scene(line, seed, defect_count=20)
+            scene = build_scene(line, seed, defect_count=0 if sound else 20)
             landscape = Landscape(np.array(list(line.feet_enu_m.values())), seed)
-            targets = [defect.position_enu_m for defect in scene.defects]
-            targets += [wire.start_enu_m for wire in line.wires[::3]]
+            targets = _sights(line, scene, rng)
         yaw_deg = rng.choice([0, 180]) + rng.normal(0, 30)
         pitch_deg = -rng.uniform(12, 35) if rng.random() < 0.7 else rng.uniform(-85, 10)
         aim = View(np.zeros(3), attitude(yaw_deg, pitch_deg, rng.normal(0, 4)), focal_px, size_wh)
@@ -118,12 +139,14 @@ def renderings(
 
 
 def rendered_examples(
-    split: str, count: int, photos: Sequence[Example], long_side_px: int
+    first_seed: int, count: int, photos: Sequence[Example], long_side_px: int, sound: bool = False
 ) -> list[Example]:
     """Whole frames of the default camera, with wire masks and boxes."""
     width_px = max(2 * long_side_px, 1344)
     size_wh, examples = (width_px, width_px * 3 // 4), []
-    for rendering in renderings(split, count, photos, size_wh, Lens().focal_px(width_px)):
+    for rendering in renderings(
+        first_seed, count, photos, size_wh, Lens().focal_px(width_px), sound
+    ):
         mask, labelled = rendering.mask("wire", least_width_px=width_px / 2000), OBJECT_LABELS
         if rendering.backdrop_mask is not None:  # a real photo may show fittings of its own
             mask = np.maximum(mask, cv2.resize(rendering.backdrop_mask, size_wh))

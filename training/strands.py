@@ -8,10 +8,10 @@ wires before the camera's blur and noise are added, or boxed in the photos where
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from cv2.typing import MatLike
 from numpy.random import Generator
 from torch import Tensor
@@ -30,12 +30,14 @@ from training.datasets import boxed_examples, wire_examples
 from training.drawn_strands import draw_strand
 from training.loop import Task
 from training.pretrained import start_patchnet
-from training.scenes import FRAME_WH, renderings
+from training.recipe import Recipe
+from training.scenes import FRAME_WH, first_training_seed, renderings
 
 _STOCK_WH = (256, 96)  # larger than a patch, to leave room for jitter
 _CLOSE_UP_WH = (1280, 768)
 _SEEN_PX = 12.0  # a strand shows if this many of its pixels are clear of the wire
 _UNSEEN_PX = 3.0
+_DECOY_ONE_IN = 30
 _BOX_COVER = 16  # of 255: about the share of its box that a strand covers
 _STOCK_WIRE = Wire(np.array([[0, 0.5], [1, 0.5]]) * _STOCK_WH, WIRE_PX)
 
@@ -79,16 +81,28 @@ def _real_stock(catalogue: Catalogue, segmenter: WireSegmenter) -> list[_Stock]:
     return stock
 
 
-def _rendered_stock(catalogue: Catalogue, segmenter: WireSegmenter, count: int) -> list[_Stock]:
+def _rendered_stock(
+    catalogue: Catalogue, segmenter: WireSegmenter, recipe: Recipe, sound: bool = False
+) -> list[_Stock]:
     """Close-ups at the scale of a whole frame from the default camera."""
     scale, stock = segmenter.settings.long_side_px[1] / FRAME_WH[0], list[_Stock]()
-    photos = [
-        e.shrunk(_CLOSE_UP_WH[0]) for e in wire_examples(catalogue, "train") if not len(e.boxes)
-    ]
-    for view in renderings("train", count, photos, _CLOSE_UP_WH, Lens().focal_px(FRAME_WH[0])):
+    wired = () if sound else wire_examples(catalogue, "train")
+    photos = [example.shrunk(_CLOSE_UP_WH[0]) for example in wired if not len(example.boxes)]
+    first_seed, focal_px = first_training_seed(recipe.seed), Lens().focal_px(FRAME_WH[0])
+    for view in renderings(first_seed, recipe.renders, photos, _CLOSE_UP_WH, focal_px, sound):
         log_odds = segmenter.log_odds(resized(view.image, scale, 8))
         stock += _cut(view.image, log_odds, view.mask("wire"), view.mask(STRAND_LABEL))
     return stock
+
+
+def _decoys(network: PatchNet, intact: list[_Stock]) -> list[_Stock]:
+    """The intact stock that the network most takes for broken."""
+    margin, scores = (_STOCK_WH[1] - PATCH_WH[1]) // 2, []
+    for first in range(0, len(intact), 16):
+        patches = np.stack([stock.pixels[margin:-margin] for stock in intact[first : first + 16]])
+        with torch.inference_mode():
+            scores += network(torch.from_numpy(patches))[0].tolist()
+    return [intact[index] for index in np.argsort(scores)[::-1][: len(intact) // _DECOY_ONE_IN]]
 
 
 def _sample(stock: _Stock, draws: bool, rng: Generator) -> list[np.ndarray] | None:
@@ -127,12 +141,13 @@ def multi_task_loss(outputs: list[Tensor], truth: list[Tensor], progress: float)
     return entropy(patches, truth[0]) + (1 - progress) * 5 * segmentation
 
 
-def task(catalogue: Catalogue, renders: int, from_scratch: bool, weights: Path) -> Task:
-    """`weights` holds the exported segmenter."""
-    segmenter = WireSegmenter(weights)
+def task(catalogue: Catalogue, recipe: Recipe, segmenter: WireSegmenter) -> Task:
+    """Fine-tuning dwells on the false alarms that the starting weights raise."""
+    if not (fine_tuning := recipe.load_start("strands", network := PatchNet())):
+        start_patchnet(network)
     photographed = _real_stock(catalogue, segmenter)
     real = [s for s in photographed if s.strand is None]
-    rendered = _rendered_stock(catalogue, segmenter, renders)
+    rendered = _rendered_stock(catalogue, segmenter, recipe)
     intact = sorted((s for s in rendered if s.strand is None), key=lambda s: s.clutter)
     groups = [  # stock, whether to draw a strand on it, share
         ([s for s in rendered if s.strand is not None], False, 0.2),
@@ -144,12 +159,12 @@ def task(catalogue: Catalogue, renders: int, from_scratch: bool, weights: Path) 
         (real, False, 0.2),
         ([s for s in photographed if s.strand is not None], False, 0.2),
     ]
+    if fine_tuning:
+        sound = _rendered_stock(catalogue, segmenter, recipe, sound=True)
+        groups += [(_decoys(network.eval(), each), False, 0.12) for each in (real, intact + sound)]
     shares = np.array([share * bool(stock) for stock, _, share in groups])
     if not shares.any():
-        raise ValueError(f"{weights}: its segmenter finds no wires. Train `wires` for more steps.")
-    network = PatchNet()
-    if from_scratch:
-        start_patchnet(network)
+        raise ValueError("The segmenter finds no wires to cut patches from. Train `wires` longer.")
 
     def sample(rng: Generator) -> list[np.ndarray]:
         while True:

@@ -12,7 +12,8 @@ from training.augment import placing, relit, source_shares
 from training.catalogue import Catalogue
 from training.datasets import wire_examples
 from training.loop import Task
-from training.scenes import RENDERED, rendered_examples
+from training.recipe import Recipe
+from training.scenes import RENDERED, first_training_seed, rendered_examples
 
 LONG_SIDE_PX = 1024
 _CROP_WH = (192, 192)
@@ -32,11 +33,14 @@ def multi_scale_loss(logits: list[Tensor], targets: list[Tensor], _progress: flo
     return 3 * functional.binary_cross_entropy_with_logits(fused, truth) + sides + dice
 
 
-def task(catalogue: Catalogue, renders: int) -> Task:
+def task(catalogue: Catalogue, recipe: Recipe) -> Task:
+    recipe.load_start("wires", network := BANetV2())
     real = [example.shrunk(LONG_SIDE_PX) for example in wire_examples(catalogue, "train")]
     wired = [example for example in real if np.any(example.mask)]
     empty = [example for example in real if not np.any(example.mask)]
-    rendered = rendered_examples("train", renders, wired, LONG_SIDE_PX)
+    rendered = rendered_examples(
+        first_training_seed(recipe.seed), recipe.renders, wired, LONG_SIDE_PX
+    )
     groups = ((wired, 0.55), (empty, 0.03), (rendered, 0.42))
     examples = [example for group, _ in groups for example in group]
     chances = np.hstack([source_shares(group, share) for group, share in groups])
@@ -60,4 +64,4 @@ def task(catalogue: Catalogue, renders: int) -> Task:
         )
         return [relit(image, rng), mask]
 
-    return Task(BANetV2(), sample, multi_scale_loss, batch_size=8, learning_rate=6e-3)
+    return Task(network, sample, multi_scale_loss, batch_size=8, learning_rate=6e-3)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from sim.radio import free_udp_port
+from sim.scene import FIRST_SEED
 from tests.builders import THREE_TRIGGERS, inspect, write_plan
 from training.scenes import rendered_examples
 
@@ -65,7 +66,7 @@ def test_with_no_autopilot_it_says_how_to_connect_or_simulate(tmp_path):
 
 def test_detect_writes_json_masks_and_drawings_and_names_a_bad_photo(tmp_path):
     (photos := tmp_path / "photos").mkdir()
-    example = rendered_examples("val", 1, (), 1200)[0]
+    example = rendered_examples(FIRST_SEED["val"], 1, (), 1200)[0]
     cv2.imwrite(str(photos / "line.JPG"), example.image)
     (photos / "broken.jpg").write_text("no picture")
     done = inspect("detect", photos, "--json", "--masks", tmp_path / "m", "--draw", tmp_path / "d")

@@ -9,6 +9,7 @@ from PIL import Image
 from perception.model_files import SHIPPED
 from perception.photos import read_photo
 from perception.pipeline import Pipeline
+from sim.scene import FIRST_SEED
 from training.catalogue import Catalogue
 from training.evaluate import assess, examples
 from training.metrics import ALL_REAL, all_rows
@@ -50,7 +51,7 @@ def test_real_validation_photos_keep_their_scores(shared, pipeline):
 
 def test_evaluation_scores_exactly_what_detect_reports(pipeline):
     reported = []
-    for example in rendered_examples("val", 4, (), 1500):
+    for example in rendered_examples(FIRST_SEED["val"], 4, (), 1500):
         reported += (detections := pipeline(example.image).detections)
         assert assess(pipeline, example)[1].detections == detections
     assert reported

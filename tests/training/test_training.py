@@ -15,6 +15,7 @@ from perception.model_files import SHIPPED  # noqa: E402
 from perception.networks import banet, fornet  # noqa: E402
 from perception.runtimes.cpu import CpuNetwork  # noqa: E402
 from sim.radio import free_udp_port  # noqa: E402
+from sim.scene import FIRST_SEED  # noqa: E402
 from tests.builders import inspect  # noqa: E402
 from training.anchors import detection_loss, k_means_anchors  # noqa: E402
 from training.loop import Task, fit  # noqa: E402
@@ -91,7 +92,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
 
 
 def test_the_shipped_onnx_is_the_shipped_torch_network_at_any_size():
-    image = rendered_examples("val", 1, (), 256)[0].image[None]
+    image = rendered_examples(FIRST_SEED["val"], 1, (), 256)[0].image[None]
     network = fornet.LWFORNet().eval()
     network.load_state_dict(load_file(SHIPPED / "objects.safetensors"))
     with torch.no_grad():
@@ -106,7 +107,7 @@ def test_the_shipped_onnx_is_the_shipped_torch_network_at_any_size():
 @pytest.fixture
 def data(tmp_path):
     for split in ("train", "val"):
-        for number, example in enumerate(rendered_examples(split, 2, (), 320)):
+        for number, example in enumerate(rendered_examples(FIRST_SEED[split], 2, (), 320)):
             height, width = example.mask.shape
             corners = example.boxes[:, 1:].reshape(-1, 2, 2) / [width, height]
             rows = np.column_stack([example.boxes[:, 0], corners.mean(1), np.ptp(corners, axis=1)])
