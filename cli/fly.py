@@ -79,9 +79,7 @@ def fly(
             closing(Cockpit(sim or confirm_arm, sim or confirm_unchecked))
         )
         if not sim:
-            signal.signal(
-                signal.SIGHUP, signal.SIG_IGN
-            )  # a lost SSH session must not end the record
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)  # losing SSH must not end the record
         try:
             outcome = asyncio.run(flight.fly(planned, settings, folder, weights, cockpit))
         except NoAutopilotError as error:

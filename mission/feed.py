@@ -32,9 +32,7 @@ class Feed:
         self._system_id = settings.links.system_id
         self._parser = new_parser()
         self._unlogged: deque[bytes] = deque(maxlen=_MOST_UNLOGGED_PACKETS)
-        self._unix_at_zero_s = (
-            time.time() - time.monotonic()
-        )  # so a clock step cannot reorder the log
+        self._unix_at_zero_s = time.time() - time.monotonic()  # no clock step reorders the log
 
     def from_thread(self, loop: asyncio.AbstractEventLoop, data: bytes, arrived_s: float) -> None:
         self._unlogged.append(tlog_entry(self._unix_at_zero_s + arrived_s, data))

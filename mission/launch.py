@@ -105,9 +105,7 @@ async def launch(
     await _fresh_mission_report(state)
     if state.current_seq and state.mission_state != mavlink.MISSION_STATE_NO_MISSION:
         check_undisturbed(armed=False)
-        await (
-            vehicle.rewind_mission()
-        )  # PX4 keeps its place when the same mission is uploaded again
+        await vehicle.rewind_mission()  # PX4 keeps its place when sent the mission that it holds
         await _fresh_mission_report(state)
     if state.mission_state == mavlink.MISSION_STATE_NO_MISSION:
         raise vehicle.error("PX4 rejected the mission.")

@@ -94,9 +94,7 @@ class _Circle(Validated):
 
 
 class _Fence(Validated):
-    polygon: list[_LatLon] = Field(
-        default=[], max_length=1000
-    )  # version 1 had one inclusion polygon
+    polygon: list[_LatLon] = Field(default=[], max_length=1000)  # version 1's only zone
     polygons: list[_Polygon] = Field(default=[], max_length=200)
     circles: list[_Circle] = Field(default=[], max_length=200)
 

@@ -73,9 +73,7 @@ class CameraServer:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 with suppress(ConnectionError, cv2.error), exposure() as pose:
-                    self.send_response(
-                        200
-                    )  # at once, as it tells the client when the shutter fired
+                    self.send_response(200)  # at once: it tells the client when the shutter fired
                     self.send_header("Content-Type", "image/jpeg")
                     self.end_headers()
                     quality = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]

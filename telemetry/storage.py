@@ -12,12 +12,17 @@ from telemetry.messages import Finding
 
 def write_whole(path: Path, data: bytes) -> None:
     """A reader finds the old file or the new one, never a part."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     with partial.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def open_database(path: Path, schema: str, version: int) -> sqlite3.Connection:

@@ -18,19 +18,15 @@ from torch.utils.data import DataLoader, Dataset
 
 _CHECKPOINT_EVERY = 100
 _WARM_UP_STEPS = 100
-RANK, PROCESSES = (
-    int(os.environ.get("RANK", 0)),
-    int(os.environ.get("WORLD_SIZE", 1)),
-)  # by torchrun
+RANK = int(os.environ.get("RANK", 0))  # torchrun sets both
+PROCESSES = int(os.environ.get("WORLD_SIZE", 1))
 
 
 @dataclass(frozen=True)
 class Task:
     network: nn.Module
     sample: Callable[[Generator], Sequence[np.ndarray]]  # an image, then its targets
-    loss: Callable[
-        [list[Tensor], list[Tensor], float], Tensor
-    ]  # outputs, targets, share of steps done
+    loss: Callable[[list[Tensor], list[Tensor], float], Tensor]  # outputs, targets, progress
     batch_size: int
     learning_rate: float
     frozen: Sequence[nn.Module] = ()
