@@ -83,7 +83,8 @@ def _print(rows: list["Row"], other_rows: list["Row"]) -> None:
             return (
                 f"{figure.value:.2f} ({figure.value - other_rows[index].figures[name].value:+.2f})"
             )
-        return f"{figure.value:.2f} ({figure.low:.2f}-{figure.high:.2f})"
+        interval = " ({:.2f}-{:.2f})".format(*figure.interval) if figure.interval else ""
+        return f"{figure.value:.2f}{interval}"
 
     measures = "precision", "recall", "F1", "AP50"
     wires = [(r.source, r.photos, cell(n, "IoU")) for n, r in enumerate(rows) if r.label == "wire"]

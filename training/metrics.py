@@ -11,13 +11,13 @@ from training.evaluate import SYNTHETIC, WIRE_THRESHOLDS, Matches, PhotoResult
 ALL_REAL = "all real"
 WORSE_BY = 0.02
 _RESAMPLES = 500
+_FEWEST_FOR_INTERVAL = 10  # resampling a few objects gives a falsely narrow one
 
 
 @dataclass(frozen=True)
 class Figure:
     value: float
-    low: float  # of the 95% interval
-    high: float
+    interval: tuple[float, float] | None  # 95%
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,10 @@ def _weights(photos: int) -> np.ndarray:
 
 def _figure(part: np.ndarray, whole: np.ndarray) -> Figure:
     shares = part / np.maximum(whole, 1e-9)
-    low, high = np.quantile(shares[whole > 0], [0.025, 0.975]) if whole[0] else (0, 1)
-    return Figure(float(shares[0]), float(low), float(high))
+    if whole[0] < _FEWEST_FOR_INTERVAL:
+        return Figure(float(shares[0]), None)
+    low, high = np.quantile(shares[whole > 0], [0.025, 0.975])
+    return Figure(float(shares[0]), (float(low), float(high)))
 
 
 def right_and_wrong(matches: Sequence[Matches], threshold: float) -> np.ndarray:

@@ -33,7 +33,7 @@ def test_the_measures_agree_with_a_case_worked_by_hand():
 def test_the_interval_is_the_binomial_one():
     photos = [matches(1, (0.9, 1))] * 70 + [matches(1)] * 30
     recall = class_row("damper", ALL_REAL, photos, 0.5).figures["recall"]
-    assert (recall.low, recall.high) == pytest.approx((0.61, 0.79), abs=0.02)
+    assert recall.interval == pytest.approx((0.61, 0.79), abs=0.02)
 
 
 def test_a_worse_class_and_new_false_alarms_are_flagged():
