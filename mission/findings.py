@@ -1,6 +1,6 @@
 """Merges the sightings of each defect into one finding."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from line.geodesy import LocalFrame
 from line.model import Line
 from mission.geotag import Location, Locator, Sighting, are_one_defect
-from perception.labels import DEFECT_LABELS
+from perception.labels import DEFECT_LABELS, STRAND_LABEL
 from perception.results import Detection, Perceived, Wire, wire_points_in
 from telemetry.messages import Finding
 from telemetry.record import PhotoPose, StoredDetection
@@ -22,6 +22,7 @@ _RAYS_USED = 16
 class _Defect:
     sightings: list[Sighting]
     location: Location
+    number: int | None = None  # of its finding, once it has one
 
 
 def anchor_xy(detection: Detection, wires: list[Wire]) -> tuple[float, float]:
@@ -36,19 +37,28 @@ def anchor_xy(detection: Detection, wires: list[Wire]) -> tuple[float, float]:
 
 
 class Findings:
+    """A doubtful object raises a finding only once a second photo puts it in the same place.
+
+    Something on the ground behind a wire can pass for debris in one photo, but it slides along the
+    wire as the aircraft moves. A score is doubtful up to halfway from its threshold to 1.
+    """
+
     def __init__(
         self,
         flight: int,
         frame: LocalFrame,
         line: Line | None,
+        thresholds: Mapping[str, float],
         earlier: Iterable[tuple[PhotoPose, StoredDetection]] = (),
     ) -> None:
         self._flight, self._frame, self._locator = flight, frame, Locator(line)
-        grouped: dict[int, list[Sighting]] = {}
+        self._thresholds = thresholds
+        self._defects: list[_Defect] = []
+        self._raised = 0
         for pose, detection in earlier:
-            assert detection.finding is not None
-            grouped.setdefault(detection.finding, []).append(Sighting.of(pose, detection, frame))
-        self._defects = {n: _Defect(group, self._locate(group)) for n, group in grouped.items()}
+            defect = self._add(Sighting.of(pose, detection, frame))
+            defect.number = defect.number or detection.finding
+            self._raised = max(self._raised, detection.finding or 0)
 
     def add_photo(
         self, pose: PhotoPose, perceived: Perceived
@@ -59,9 +69,16 @@ class Findings:
             anchor = anchor_xy(found, perceived.wires)
             detection = StoredDetection(found.label, found.score, found.box_xyxy, anchor)
             if found.label in DEFECT_LABELS:
-                number = self._add(Sighting.of(pose, detection, self._frame))
-                changed[number] = self._finding(number)
-                detection = replace(detection, finding=number)
+                defect = self._add(Sighting.of(pose, detection, self._frame))
+                sure = (
+                    found.label == STRAND_LABEL
+                    or 2 * found.score >= 1 + self._thresholds[found.label]
+                )
+                if defect.number is None and (sure or defect.sightings[0].pose != pose):
+                    defect.number = self._raised = self._raised + 1
+                if defect.number:
+                    changed[defect.number] = self._finding(defect.number, defect)
+                detection = replace(detection, finding=defect.number)
             stored.append(detection)
         return stored, list(changed.values())
 
@@ -69,31 +86,31 @@ class Findings:
         spread_out = sightings[:: -(-len(sightings) // _RAYS_USED)]
         return self._locator.locate(sightings[0].detection.label, spread_out)
 
-    def _add(self, sighting: Sighting) -> int:
+    def _add(self, sighting: Sighting) -> _Defect:
         alone = self._locate([sighting])
         matches = []
-        for number, defect in self._defects.items():
-            known = defect.location
-            apart_m = float(np.linalg.norm(known.position_enu_m - alone.position_enu_m))
+        for defect in self._defects:
             if defect.sightings[0].detection.label != sighting.detection.label:
                 continue
+            known = defect.location
+            apart_m = float(np.linalg.norm(known.position_enu_m - alone.position_enu_m))
             if apart_m > 2 * (known.error_radius_m + alone.error_radius_m) + _SAME_SPOT_M:
                 continue
             both = self._locate([*defect.sightings, sighting])
             same_spot = apart_m < _SAME_SPOT_M and known.asset and alone.asset
             if same_spot or are_one_defect(both, known, alone):
                 keeps_line = both.asset or not known.asset
-                matches.append((both.misfit - known.misfit, number, both if keeps_line else known))
-        _, number, location = min(
-            matches, default=(0, len(self._defects) + 1, alone), key=lambda m: m[0]
-        )
-        defect = self._defects.setdefault(number, _Defect([], location))
+                matches.append((both.misfit - known.misfit, defect, both if keeps_line else known))
+        if not matches:
+            self._defects.append(_Defect([sighting], alone))
+            return self._defects[-1]
+        _, defect, location = min(matches, key=lambda match: match[0])
         defect.sightings.append(sighting)
         defect.location = location
-        return number
+        return defect
 
-    def _finding(self, number: int) -> Finding:
-        sightings, location = self._defects[number].sightings, self._defects[number].location
+    def _finding(self, number: int, defect: _Defect) -> Finding:
+        sightings, location = defect.sightings, defect.location
         count, first = min(len(sightings), _MOST_SIGHTINGS), sightings[0]
         return Finding(
             self._flight,

@@ -32,7 +32,9 @@ def _work(folder: Path, weights: Path, parent: Connection) -> None:
         return
     route = stored_route(folder)
     with closing(FlightRecord(folder)) as record:
-        findings = Findings(record.flight, route.frame, route.line, record.sightings())
+        findings = Findings(
+            record.flight, route.frame, route.line, pipeline.thresholds, record.sightings()
+        )
         with suppress(BrokenPipeError):
             parent.send(None)
         while not parent.poll():

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from telemetry.messages import Ack, Finding, decode, encode
+from telemetry.messages import LABELS, Ack, Finding, decode, encode
 from telemetry.storage import open_database, write_findings
 
 Stage = Literal["preparing", "flying", "ended"]
@@ -169,9 +169,10 @@ class FlightRecord:
             )
 
     def sightings(self) -> list[tuple[PhotoPose, StoredDetection]]:
+        """Every detection of a defect, in the order in which they were made."""
         rows = self._db.execute(
             "SELECT pose, label, score, box_xyxy, anchor_xy, finding FROM detections "
-            "JOIN photos ON photos.id = photo WHERE finding IS NOT NULL ORDER BY detections.rowid"
+            "JOIN photos ON photos.id = photo ORDER BY detections.rowid"
         )
         return [
             (
@@ -179,6 +180,7 @@ class FlightRecord:
                 StoredDetection(label, score, json.loads(box), json.loads(anchor), finding),
             )
             for pose, label, score, box, anchor, finding in rows
+            if label in LABELS
         ]
 
     def findings(self) -> list[Finding]:

@@ -9,10 +9,19 @@ from tests.builders import pose
 
 TO_AIRCRAFT = 20.7 * heading_enu(152) + [0, 0, 7.5]
 ALONG = heading_enu(62)
+THRESHOLDS = {"bird_nest": 0.6, "plastic_debris": 0.7}
 
 
 def sight(
-    findings, frame, target, camera, label="broken_strand", shift_m=0, skew_deg=(0, 0), **errors
+    findings,
+    frame,
+    target,
+    camera,
+    label="broken_strand",
+    score=0.9,
+    shift_m=0,
+    skew_deg=(0, 0),
+    **errors,
 ):
     """Photographs the target from the camera, whose reported pose is shifted and skewed."""
     true_aim = attitude(bearing_deg(-TO_AIRCRAFT), -20)
@@ -31,10 +40,10 @@ def sight(
             strict=True,
         )
     )
-    detection = Detection(label, 0.9, (x - 50, y - 50, x + 50, y + 50))
+    detection = Detection(label, score, (x - 50, y - 50, x + 50, y + 50))
     taken = pose(**place, **angles, **errors)
-    stored, (changed,) = findings.add_photo(taken, Perceived((4056, 3040), [], [detection], None))
-    return changed, (taken, stored[0])
+    stored, changed = findings.add_photo(taken, Perceived((4056, 3040), [], [detection], None))
+    return changed[0] if changed else None, (taken, stored[0])
 
 
 def error_m(frame, found, target):
@@ -48,7 +57,7 @@ def test_one_photo_puts_a_strand_on_its_own_conductor(line42, conductor):
     frame, wires = line42.frame, line42.line.wires
     target = wires[conductor].at(0.4)
     found, _ = sight(
-        Findings(1, frame, line42.line), frame, target, wires[1].at(0.42) + TO_AIRCRAFT
+        Findings(1, frame, line42.line, THRESHOLDS), frame, target, wires[1].at(0.42) + TO_AIRCRAFT
     )
     assert error_m(frame, found, target) < 0.3
     assert found.asset == "42/1-42/2"
@@ -57,7 +66,7 @@ def test_one_photo_puts_a_strand_on_its_own_conductor(line42, conductor):
 def test_a_nest_belongs_to_its_tower(line42):
     target = line42.line.on_tower(line42.line.towers[1], 2.0, 19.3)
     found, _ = sight(
-        Findings(1, line42.frame, line42.line),
+        Findings(1, line42.frame, line42.line, THRESHOLDS),
         line42.frame,
         target,
         target + TO_AIRCRAFT + 3 * ALONG,
@@ -69,7 +78,7 @@ def test_a_nest_belongs_to_its_tower(line42):
 
 def test_sightings_of_one_defect_merge_and_neighbours_stay_apart(line42):
     frame, wires = line42.frame, line42.line.wires
-    findings, camera = Findings(1, frame, line42.line), wires[1].at(0.4) + TO_AIRCRAFT
+    findings, camera = Findings(1, frame, line42.line, THRESHOLDS), wires[1].at(0.4) + TO_AIRCRAFT
     targets = [wires[1].at(0.4), wires[1].at(0.45), wires[2].at(0.4)]
     seen = [sight(findings, frame, t, camera + step * ALONG)[0] for step in (0, 4) for t in targets]
     assert [(f.number, f.revision) for f in seen] == [
@@ -82,18 +91,33 @@ def test_sightings_of_one_defect_merge_and_neighbours_stay_apart(line42):
     ]
 
 
+def test_doubtful_debris_needs_a_second_photo_which_the_ground_behind_never_gives(line42):
+    frame, on_wire = line42.frame, line42.line.wires[1].at(0.4)
+    cameras = [on_wire + TO_AIRCRAFT + step * ALONG for step in (-2, 3)]
+    for target, raised in ((on_wire, [False, True]), (on_wire - 3 * TO_AIRCRAFT, [False, False])):
+        findings = Findings(1, frame, line42.line, THRESHOLDS)
+        seen = [sight(findings, frame, target, at, "plastic_debris", 0.75)[0] for at in cameras]
+        assert [found is not None for found in seen] == raised
+    assert sight(findings, frame, on_wire, cameras[0], "plastic_debris", 0.9)[0].number == 1
+
+
 def test_a_restarted_worker_adds_to_the_same_finding(line42):
     frame, target = line42.frame, line42.line.wires[1].at(0.4)
-    _, earlier = sight(Findings(1, frame, line42.line), frame, target, target + TO_AIRCRAFT)
+    _, earlier = sight(
+        Findings(1, frame, line42.line, THRESHOLDS), frame, target, target + TO_AIRCRAFT
+    )
     found, _ = sight(
-        Findings(1, frame, line42.line, [earlier]), frame, target, target + TO_AIRCRAFT + 3 * ALONG
+        Findings(1, frame, line42.line, THRESHOLDS, [earlier]),
+        frame,
+        target,
+        target + TO_AIRCRAFT + 3 * ALONG,
     )
     assert (found.number, found.sightings) == (1, 2)
 
 
 def test_without_geometry_one_view_admits_its_ignorance_and_two_triangulate(line42):
     frame, target = line42.frame, np.array([30.0, 10, 507])
-    findings = Findings(1, frame, None)
+    findings = Findings(1, frame, None, THRESHOLDS)
     alone, _ = sight(findings, frame, target, target + TO_AIRCRAFT - 3 * ALONG)
     both, _ = sight(findings, frame, target, target + TO_AIRCRAFT + 3 * ALONG)
     assert alone.error_radius_m > 30
@@ -104,7 +128,10 @@ def test_without_geometry_one_view_admits_its_ignorance_and_two_triangulate(line
 def test_a_defect_that_is_off_the_modelled_line_is_still_reported(line42):
     target = line42.line.wires[1].at(0.5) + [0, 0, 12]
     found, _ = sight(
-        Findings(1, line42.frame, line42.line), line42.frame, target, target + TO_AIRCRAFT
+        Findings(1, line42.frame, line42.line, THRESHOLDS),
+        line42.frame,
+        target,
+        target + TO_AIRCRAFT,
     )
     assert found.asset is None
 
@@ -118,7 +145,7 @@ def test_the_radius_holds_the_truth_nine_times_in_ten(line42, horizontal_m, vert
         fraction, wires = rng.uniform(0.1, 0.9), line42.line.wires
         target = wires[rng.integers(3)].at(fraction) + [0, 0, rng.normal(0, 0.2)]
         shift_m = rng.normal(0, [horizontal_m, horizontal_m, vertical_m])
-        findings = Findings(1, frame, line42.line if has_line else None)
+        findings = Findings(1, frame, line42.line if has_line else None, THRESHOLDS)
         for step_m in (-2.5, 2.5)[: rng.integers(1, 3)]:
             camera = wires[1].at(fraction) + TO_AIRCRAFT + step_m * ALONG
             found, _ = sight(
