@@ -20,6 +20,7 @@ MAX_ROUTE_M = 300_000
 _ENDINGS = (Command.RETURN, Command.LAND)
 _WARN_HEIGHT_M = 120
 _WARN_SPEED_M_S = 15
+_TIGHT_RADIUS_M = 2
 _LINE_WITHIN_M = 500
 
 
@@ -178,6 +179,13 @@ def _warnings(route: Route, shots: ShotPlan, highest_amsl_m: float) -> list[str]
         f"It asks for {max(speeds, default=0):g} m/s.": max(speeds, default=0) > _WARN_SPEED_M_S,
         "PX4 ignores a gimbal pitch and yaw item that no gimbal configure item precedes.": (
             aims[:1] == [Command.GIMBAL_PITCH_YAW]
+        ),
+        f"A waypoint has no hold and an acceptance radius under {_TIGHT_RADIUS_M} m. PX4 1.18 can "
+        "miss it and creep on past it without end. Give it a hold.": any(
+            item.command == Command.WAYPOINT
+            and 0 < item.param(2) < _TIGHT_RADIUS_M
+            and not item.param(1)
+            for item in route.items
         ),
         "Video items are passed to PX4, but no video is inspected.": Command.START_VIDEO
         in commands,

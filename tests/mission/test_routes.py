@@ -102,6 +102,14 @@ def test_a_dangerous_plan_is_refused(tmp_path, items, reason):
         reviewed(write_plan(tmp_path, items))
 
 
+@pytest.mark.parametrize("hold_s", [0, 1])
+def test_flying_through_a_tight_waypoint_gets_a_warning(tmp_path, hold_s):
+    waypoint = at(16, 0, 30, 10, hold_s)
+    waypoint["params"][1] = 1
+    warnings = " ".join(reviewed(write_plan(tmp_path, [TAKEOFF, waypoint])).warnings)
+    assert ("creep on past it" in warnings) == (hold_s == 0)
+
+
 def test_fence_and_rally_points_become_upload_items(tmp_path):
     square = [
         [HOME[0] + a / 100, HOME[1] + b / 100] for a, b in ((1, 1), (1, -1), (-1, -1), (-1, 1))
