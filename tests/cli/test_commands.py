@@ -80,7 +80,8 @@ def test_detect_writes_json_masks_and_drawings_and_names_a_bad_photo(tmp_path):
     )
     assert set(result["wires"][0]) == {"points_xy", "width_px"}
     mask, truth = cv2.imread(str(tmp_path / "m/line.png"), 0) == 255, example.mask > 127
-    assert np.count_nonzero(mask & truth) > 0.4 * np.count_nonzero(mask | truth)
+    assert mask[truth].mean() > 0.9
+    assert mask[~truth].mean() < 0.02
     assert cv2.imread(str(tmp_path / "d/line.jpg")).shape == example.image.shape
 
 
