@@ -87,6 +87,8 @@ def fly(
         except CameraError as error:
             raise RuntimeError(f"Not flown: {error}. Give a working one with --camera.") from None
         except KeyboardInterrupt:
+            if sim:
+                raise
             raise RuntimeError(
                 "Stopped. A flying aircraft carries on with its mission. To go on recording, "
                 f"run this again with --out {folder}. After landing, run: inspect finish {folder}"
