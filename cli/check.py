@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.options import AsJson, Config, Towers, open_route
+from cli import options
 from cli.output import count, say
 
 if TYPE_CHECKING:
@@ -14,27 +14,45 @@ if TYPE_CHECKING:
 
 
 def check(
-    route: Annotated[Path, typer.Argument(help="A QGroundControl .plan file.")],
-    towers: Towers = None,
-    config: Config = None,
-    as_json: AsJson = False,
+    route: Annotated[Path, typer.Argument(help="A QGroundControl .plan or a .waypoints file.")],
+    towers: options.Towers = None,
+    return_height: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=5000, metavar="M", help="RTL_RETURN_ALT. Default: as planned, or PX4's 30."
+        ),
+    ] = None,
+    tower_height: options.TowerHeight = None,
+    arm_width: options.ArmWidth = None,
+    crs: options.Crs = None,
+    terrain: options.Terrain = None,
+    ground_amsl: options.GroundAmsl = None,
+    config: options.Config = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Summarise a route, or refuse it with the reason. Needs no aircraft."""
-    from mission.review import review
+    from mission.review import planned_return_height_m, review
     from mission.settings import load_settings
 
-    checked = review(open_route(route, towers), load_settings(config).limits)
+    settings = load_settings(config)
+    sizes_m = {"tower_height_m": tower_height, "arm_width_m": arm_width}
+    loaded = options.open_route(
+        route, towers, options.open_site(settings, sizes_m, terrain, ground_amsl), crs
+    )
+    if return_height is None:
+        return_height = planned_return_height_m(loaded, settings.limits)
+    checked = review(loaded, settings.limits, return_height)
     say(json.dumps(_facts(checked)) if as_json else summary(checked))
 
 
 def _facts(checked: "Review") -> dict[str, object]:
-    route, closest = checked.route, checked.closest
+    route, closest, lowest = checked.route, checked.closest, checked.lowest
     return {
         "route": str(route.path),
         "items": len(route.items),
         "photos": checked.shots.expected,
         "length_m": round(checked.length_m),
-        "duration_s": round(checked.duration_s),
+        "duration_s": round(checked.durations_s.sum()),
         "home_amsl_m": route.home.altitude_amsl_m,
         "lowest_amsl_m": round(checked.amsl_range_m[0], 2),
         "highest_amsl_m": round(checked.amsl_range_m[1], 2),
@@ -43,6 +61,9 @@ def _facts(checked: "Review") -> dict[str, object]:
         "towers": route.line and len(route.line.towers),
         "clearance": "legs checked" if closest else "unchecked",
         "clearance_m": closest and round(closest.distance_m, 1),
+        "ground_clearance": "checked" if lowest else "unchecked",
+        "ground_clearance_m": lowest and round(lowest.distance_m, 1),
+        "return_height_m": closest and checked.return_height_m,
         "warnings": checked.warnings,
     }
 
@@ -52,7 +73,7 @@ def summary(checked: "Review") -> str:
     low_m, high_m = checked.amsl_range_m
     rows = {
         "Route": f"{route.path.name}: {count(len(route.items), 'item')}, {checked.length_m:.0f} m, "
-        f"at least {checked.duration_s / 60:.1f} min",
+        f"about {checked.durations_s.sum() / 60:.1f} min",
         "Photos": f"{'about ' * bool(checked.shots.series)}{checked.shots.expected}",
         "Altitude": f"{low_m:.0f} to {high_m:.0f} m AMSL, from a launch point at "
         f"{route.home.altitude_amsl_m:.0f} m AMSL",
@@ -60,10 +81,13 @@ def summary(checked: "Review") -> str:
         "Clearance": "UNCHECKED: there is no line geometry. Give it with --towers.",
     }
     if route.line and closest:
-        rows["Clearance"] = (
-            f"{closest.distance_m:.1f} m at the least on the planned legs, from {closest.obstacle}"
+        rows["Clearance"] = f"{closest.distance_m:.1f} m at the least, from {closest.obstacle}"
+        rows["Ground"] = "UNCHECKED between towers: no terrain model covers the route"
+        if checked.lowest:
+            rows["Ground"] = f"{checked.lowest.distance_m:.1f} m at the least above the terrain"
+        rows["Return"] = (
+            f"clear from any point with RTL_RETURN_ALT at {checked.return_height_m} m or more"
         )
-        rows["Unchecked"] = "terrain, cut corners, and a return or resume from mid-route"
         rows["Line"] = (
             f"{count(len(route.line.towers), 'tower')}, {count(len(route.line.spans), 'span')}"
         )

@@ -3,20 +3,21 @@
 import asyncio
 import select
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
 from cli.check import summary
-from cli.output import count, printable, say
+from cli.output import printable, say
 from cli.tables import console, finding_line, findings_table
+from mission.parameters import Check
 from mission.review import Review
-from mission.watch import Outcome, Snapshot
+from mission.watch import Snapshot
+from telemetry.messages import SILENT_AFTER_S
 
-_GROUND_SILENT_S = 7.0
 _FINDINGS_SHOWN = 12
 
 
@@ -42,12 +43,16 @@ class Cockpit:
     def tell(self, text: str) -> None:
         self._writer.submit(say, text)
 
-    async def confirm_flight(self, checked: Review) -> None:
-        await asyncio.wrap_future(self._writer.submit(say, summary(checked)))
+    async def confirm_flight(self, checked: Review, failures: Sequence[Check]) -> None:
+        text = "\n".join(filter(None, [summary(checked), check_lines(failures)]))
+        await asyncio.wrap_future(self._writer.submit(say, text))
         if checked.closest is None and not self._may_fly_unchecked:
             await _ask("Clearance from the line is unchecked. Fly anyway?", "--confirm-unchecked")
         if not self._may_arm:
-            await _ask("Arm the aircraft and fly this route?", "--confirm-arm")
+            await _ask(
+                f"Arm the aircraft and fly this route{', despite the above' * bool(failures)}?",
+                "--confirm-arm",
+            )
 
     def show(self, snapshot: Snapshot) -> None:
         before, self._snapshot = self._snapshot, snapshot
@@ -73,8 +78,12 @@ class Cockpit:
         return Group(status, Text(), findings_table(latest)) if latest else status
 
 
+def check_lines(checks: Sequence[Check]) -> str:
+    return "\n".join(f"{'ok' if c.passed else 'NO-GO':<6}{c.name:<16}{c.text}" for c in checks)
+
+
 def _ground_is_heard(snapshot: Snapshot) -> bool:
-    return snapshot.ground_age_s is not None and snapshot.ground_age_s < _GROUND_SILENT_S
+    return snapshot.ground_age_s is not None and snapshot.ground_age_s < SILENT_AFTER_S
 
 
 def _milestone(snapshot: Snapshot) -> object:
@@ -115,42 +124,3 @@ async def _ask(question: str, flag: str) -> None:
         await asyncio.sleep(0.05)
     if sys.stdin.readline().strip().lower() != "yes":
         raise RuntimeError("Not confirmed, so nothing was sent to the aircraft.")
-
-
-def debrief(outcome: Outcome, folder: Path) -> bool:
-    """Prints the result. False where anything that was planned is not inspected."""
-    counts = outcome.counts
-    inspected = counts.photos - counts.backlog - counts.unreadable
-    say()
-    if outcome.findings:
-        console.print(findings_table(outcome.findings))
-        say()
-    found = count(counts.findings, "finding") if inspected else "Nothing was inspected"
-    planned = counts.photos + len(outcome.missed)
-    say(f"{found}: {inspected} of {planned} planned photos were taken and processed.")
-    shots_by_reason: dict[str, list[str]] = {}
-    for shot, reason in outcome.missed.items():
-        shots_by_reason.setdefault(reason, []).append(shot)
-    gaps = [
-        f"{count(len(shots), 'shot')} missed, from {shots[0]} on: {reason}."
-        for reason, shots in shots_by_reason.items()
-    ]
-    gaps += [f"{count(counts.unreadable, 'photo')} could not be read."] * bool(counts.unreadable)
-    gaps += [
-        f"{count(counts.backlog, 'photo')} not processed. Run: inspect finish {folder}"
-    ] * bool(counts.backlog)
-    gaps += [f"The route was not flown to its end: {outcome.cut_short}."] * bool(outcome.cut_short)
-    for gap in gaps:
-        say(f"NOT INSPECTED: {gap}")
-    if counts.without_wire:
-        wireless = count(counts.without_wire, "photo")
-        say(f"WARNING: no wire was seen in {wireless}, so no strand was checked there.")
-    if counts.unacknowledged:
-        say(
-            f"NOT DELIVERED: {count(counts.unacknowledged, 'alert')} not acknowledged by the "
-            f"ground. Start `inspect ground` there, then run: inspect finish {folder}"
-        )
-    say(f"Findings   {folder / 'findings.geojson'}")
-    say(f"Photos     {folder / 'photos'}")
-    say(f"Record     {folder / 'flight.db'}")
-    return not gaps

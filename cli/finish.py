@@ -19,7 +19,8 @@ def finish(
     import asyncio
     from contextlib import closing
 
-    from cli.cockpit import Cockpit, debrief
+    from cli.cockpit import Cockpit
+    from cli.debrief import debrief
     from mission import flight
     from mission.folder import holds_flight
     from mission.settings import load_settings

@@ -1,11 +1,11 @@
 """`inspect fly`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cli import options
+from cli.output import say
 
 _HOW_TO_CONNECT = (
     "Connect the autopilot with --connect (udpin://HOST:PORT, udpout://HOST:PORT or "
@@ -19,17 +19,13 @@ def fly(
         bool, typer.Option("--sim", help="Fly the built-in simulator, with a ground receiver.")
     ] = False,
     connect: options.Connect = None,
-    camera: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SOURCE", help="A USB index, RTSP URL, video file or http://.../NAME.jpg."
-        ),
-    ] = None,
+    camera: options.CameraSource = None,
     zmq: options.Zmq = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The flight's folder. Default: flights/<route>-NNN."),
-    ] = None,
+    out: options.FlightFolder = None,
+    resume: Annotated[
+        bool,
+        typer.Option("--resume", help="Fly the rest of the flight in --out, or of the latest."),
+    ] = False,
     towers: options.Towers = None,
     config: options.Config = None,
     weights: options.Weights = None,
@@ -45,16 +41,20 @@ def fly(
     ] = 20,
     sim_seed: Annotated[int, typer.Option(min=0, help="Chooses scenery and defects.")] = 1,
     sim_loss: Annotated[float, typer.Option(min=0, max=1, help="Share of radio packets lost.")] = 0,
+    sim_launch: Annotated[
+        str | None, typer.Option(metavar="LAT,LON[,AMSL]", help="Default: the plan's launch point.")
+    ] = None,
 ) -> None:
     """Fly a route, inspect each photo, and send alerts to the ground."""
     import asyncio
     import signal
     from contextlib import ExitStack, closing
 
-    from cli.cockpit import Cockpit, debrief
+    from cli.cockpit import Cockpit
+    from cli.debrief import debrief
     from mission import flight
     from mission.cameras import CameraError
-    from mission.folder import refuse_if_used, unused_folder
+    from mission.folder import latest_folder, refuse_if_used, rest_of, unused_folder
     from mission.review import review
     from mission.settings import load_settings
     from mission.vehicle import NoAutopilotError
@@ -64,16 +64,21 @@ def fly(
             "--sim brings its own links and camera. Leave out --connect, --camera and --zmq."
         )
     settings = options.overridden(load_settings(config), connect, zmq, camera)
-    planned = review(options.open_route(route, towers), settings.limits).route
+    planned = review(
+        options.open_route(route, towers, options.open_site(settings, {})), settings.limits
+    ).route
     weights = options.checked_weights(weights)
-    folder = out or unused_folder(Path("flights"), route.stem)
+    folder = out or (latest_folder if resume else unused_folder)(options.FLIGHTS, route.stem)
+    rest = rest_of(folder, planned) if resume else None
     with ExitStack() as stack:
         if sim:
             from cli.simulation import simulated
 
-            refuse_if_used(folder)
+            if not resume:
+                refuse_if_used(folder)
+            launch = options.place_of(sim_launch, "--sim-launch") if sim_launch else None
             settings, _ = stack.enter_context(
-                simulated(planned, settings, folder, sim_speed, sim_seed, sim_loss)
+                simulated(planned, settings, folder, sim_speed, sim_seed, sim_loss, launch=launch)
             )
         cockpit = stack.enter_context(
             closing(Cockpit(sim or confirm_arm, sim or confirm_unchecked))
@@ -81,7 +86,7 @@ def fly(
         if not sim:
             signal.signal(signal.SIGHUP, signal.SIG_IGN)  # losing SSH must not end the record
         try:
-            outcome = asyncio.run(flight.fly(planned, settings, folder, weights, cockpit))
+            outcome = asyncio.run(flight.fly(planned, settings, folder, weights, cockpit, rest))
         except NoAutopilotError as error:
             raise RuntimeError(f"{error} {_HOW_TO_CONNECT}") from None
         except CameraError as error:
@@ -98,4 +103,6 @@ def fly(
         from cli.simulation import report_score
 
         report_score(folder)
+    if outcome.missed:
+        say("To fly the rest, run the same command with --resume.")
     raise typer.Exit(0 if complete else 1)

@@ -7,7 +7,20 @@ from typing import NoReturn
 
 import typer
 
-from cli import check, detect, evaluate, example, export, finish, fly, ground, sim, train
+from cli import (
+    check,
+    detect,
+    evaluate,
+    example,
+    export,
+    finish,
+    fly,
+    ground,
+    plan,
+    preflight,
+    sim,
+    train,
+)
 from cli.output import complain
 
 app = typer.Typer(
@@ -17,8 +30,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("fly")(fly.fly)
+app.command("plan")(plan.plan)
 app.command("check")(check.check)
+app.command("preflight")(preflight.preflight)
+app.command("fly")(fly.fly)
 app.command("ground")(ground.ground)
 app.command("finish")(finish.finish)
 app.command("detect")(detect.detect)

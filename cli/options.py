@@ -6,19 +6,24 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from mission.planning.modelling import Site
     from mission.route import Route
     from mission.settings import Settings
     from training.catalogue import Catalogue
 
 EXAMPLE = Path(__file__).parents[1] / "sim" / "line42.plan"
 
+FLIGHTS = Path("flights")
+
 RouteFile = Annotated[
-    Path, typer.Option("--route", metavar="FILE", help="A QGroundControl .plan file.")
+    Path,
+    typer.Option("--route", metavar="FILE", help="A QGroundControl .plan or a .waypoints file."),
 ]
 Towers = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE", help="The line's geometry. Default: <name>.line.geojson beside the plan."
+        metavar="FILE",
+        help="A line file or a tower list. Default: <name>.line.geojson beside the plan.",
     ),
 ]
 Config = Annotated[
@@ -49,18 +54,80 @@ Data = Annotated[
 Renders = Annotated[
     int, typer.Option(min=0, max=10_000, help="Rendered frames to add, half of sound lines.")
 ]
+TowerHeight = Annotated[
+    float | None, typer.Option(metavar="M", help="Of towers that the list gives none for.")
+]
+ArmWidth = Annotated[float | None, typer.Option(metavar="M", help="Likewise, from tip to tip.")]
+Crs = Annotated[
+    str | None, typer.Option(metavar="CODE", help="Of projected coordinates, as in EPSG:32633.")
+]
+Terrain = Annotated[
+    Path | None, typer.Option(metavar="GEOTIFF", help="A terrain model, in metres AMSL.")
+]
+GroundAmsl = Annotated[
+    float | None, typer.Option(metavar="M", help="The ground, where nothing else gives it.")
+]
+CameraSource = Annotated[
+    str | None,
+    typer.Option(
+        "--camera",
+        metavar="SOURCE",
+        help="A USB index, RTSP or HTTP URL, video file, folder or `mavlink`.",
+    ),
+]
+FlightFolder = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="The flight's folder. Default: flights/<route>-NNN."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 
 
-def open_route(plan: Path, towers: Path | None) -> "Route":
+def open_route(
+    plan: Path, towers: Path | None, site: "Site | None" = None, crs: str | None = None
+) -> "Route":
     """The bare name line42.plan, where there is no such file, means the shipped example."""
     from cli.output import complain
-    from mission.review import load_route
+    from mission.route_files import load_route
 
     if plan == Path(EXAMPLE.name) and not plan.exists():
         complain("Using the example route line42.plan. `inspect example` gives you a copy.")
         plan = EXAMPLE
-    return load_route(plan, towers)
+    return load_route(plan, towers, site, crs)
+
+
+def open_site(
+    settings: "Settings",
+    sizes_m: dict[str, float | None],
+    terrain: Path | None = None,
+    ground_amsl_m: float | None = None,
+) -> "Site":
+    """`sizes_m` are options that stand in for keys of the [line] settings."""
+    from line.files import parse_as
+    from line.terrain import TerrainFile
+    from mission.planning.modelling import Site
+
+    if ground_amsl_m is not None and (terrain or not -500 <= ground_amsl_m <= 9000):
+        raise ValueError("Give either --terrain, or --ground-amsl from -500 to 9000 m.")
+    given = vars(settings.line) | {
+        key: value for key, value in sizes_m.items() if value is not None
+    }
+    line = parse_as(type(settings.line), given, "The options", "Give metres")
+    return Site(line, TerrainFile(terrain) if terrain else None, ground_amsl_m)
+
+
+def place_of(text: str, option: str) -> tuple[float, float, float | None]:
+    try:
+        latitude, longitude, *height = map(float, text.split(","))
+        if (
+            abs(latitude) <= 90
+            and abs(longitude) <= 180
+            and len(height) < 2
+            and -500 <= sum(height) <= 9000
+        ):
+            return latitude, longitude, height[0] if height else None
+    except ValueError:
+        pass
+    raise ValueError(f"{option} {text}: write LAT,LON or LAT,LON,AMSL, as in 47.3977,8.5456.")
 
 
 def open_data(folder: Path, split: str) -> "Catalogue":

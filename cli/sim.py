@@ -31,6 +31,9 @@ def sim(
     param: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a PX4 parameter.")
     ] = None,
+    launch: Annotated[
+        str | None, typer.Option(metavar="LAT,LON[,AMSL]", help="Default: the plan's launch point.")
+    ] = None,
     camera_port: Annotated[int, typer.Option(min=0, max=65535)] = 8042,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where truth.geojson goes.")] = Path(
         "flights/sim"
@@ -44,9 +47,9 @@ def sim(
     from contextlib import ExitStack, closing, suppress
     from dataclasses import astuple
 
-    from cli.simulation import rendered_world
+    from cli.simulation import params_for, rendered_world
     from mission.settings import load_settings
-    from sim.autopilot import INSPECTION_PARAMS, Autopilot
+    from sim.autopilot import Autopilot
     from sim.camera import CameraServer, folder_pictures
     from sim.px4 import COMPANION_PORT, GROUND_PORT, Px4Process, Px4Truth
 
@@ -54,13 +57,17 @@ def sim(
         raise ValueError(
             "--attach takes PX4 as it runs. Leave out --px4, --stock, --param and --speed."
         )
-    params = ({} if stock else INSPECTION_PARAMS) | dict(map(_parameter, param or []))
-    planned, camera = options.open_route(route, towers), load_settings(config).camera
-    home = astuple(planned.home)
+    settings = load_settings(config)
+    planned = options.open_route(route, towers, options.open_site(settings, {}))
+    params = ({} if stock else params_for(planned, settings)) | dict(map(_parameter, param or []))
+    latitude, longitude, altitude = (
+        options.place_of(launch, "--launch") if launch else astuple(planned.home)
+    )
+    home = latitude, longitude, planned.home.altitude_amsl_m if altitude is None else altitude
     picture = (
         folder_pictures(photos)
         if photos
-        else rendered_world(planned, camera, seed, out / "truth.geojson")
+        else rendered_world(planned, settings, seed, out / "truth.geojson")
     )
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         process = None

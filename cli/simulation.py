@@ -15,28 +15,48 @@ from ground.listeners import Listener, MavlinkListener, ZmqListener
 from ground.receiver import POLL_S, Receiver
 from ground.store import GroundStore
 from line.camera import attitude
+from mission.review import planned_return_height_m
 from mission.route import Route
-from mission.settings import CameraSettings, Settings
+from mission.settings import Settings
 from sim.autopilot import INSPECTION_PARAMS, Autopilot
 from sim.camera import CameraServer, Optics, Picture, rendered_pictures
 from sim.radio import Radio, free_udp_port
 from sim.scene import FIRST_SEED, Scene, build_scene
-from sim.scoring import FOUND_WITHIN_M, score, write_truth
+from sim.scoring import FOUND_WITHIN_M, TrueCoverage, score, true_coverage, write_truth
 from sim.solids import Solids
 from telemetry.address import Address
 
+_SEEN = "seen.bin"
 
-def rendered_world(route: Route, camera: CameraSettings, seed: int, truth: Path) -> Picture:
+
+def rendered_world(route: Route, settings: Settings, seed: int, truth: Path) -> Picture:
     """Writes the planted defects to `truth`. A route without a line flies over empty fields."""
-    seed += FIRST_SEED["flight"]
+    seed, camera = seed + FIRST_SEED["flight"], settings.camera
     scene = build_scene(route.line, seed) if route.line else Scene(Solids([]), [])
     write_truth(truth, scene.defects, route.frame)
+    line = route.line
     ground_enu_m = np.array(
-        [route.home_enu_m, *(route.line.feet_enu_m.values() if route.line else ())]
+        [route.home_enu_m, *([line.feet_enu_m[t.id] for t in line.towers] if line else ())]
     )
+    seen = TrueCoverage(scene.wires, settings.limits.pixel_mm, truth.with_name(_SEEN))
     mount = attitude(camera.fixed_yaw_deg, camera.fixed_pitch_deg)
-    optics = Optics(camera.lens, (camera.width_px, camera.height_px), mount)
-    return rendered_pictures(scene.solids, route.frame, ground_enu_m, optics, seed)
+    optics = Optics(
+        camera.lens,
+        (camera.width_px, camera.height_px),
+        mount,
+        camera.gimbal,
+        camera.offset_frd_m,
+        camera.distortion,
+    )
+    return rendered_pictures(scene.solids, route.frame, ground_enu_m, optics, seed, seen.add)
+
+
+def params_for(route: Route, settings: Settings) -> dict[str, float]:
+    """Those of an aircraft that is set up as the settings and the plan say."""
+    return INSPECTION_PARAMS | {
+        "RTL_RETURN_ALT": planned_return_height_m(route, settings.limits),
+        "SIM_BAT_DRAIN": 60 * settings.flight.endurance_min,
+    }
 
 
 @contextmanager
@@ -66,14 +86,15 @@ def simulated(
     speed: float,
     seed: int,
     loss: float = 0.0,
-    params: Mapping[str, float] = INSPECTION_PARAMS,
+    params: Mapping[str, float] | None = None,
+    launch: tuple[float, float, float | None] | None = None,
 ) -> Iterator[tuple[Settings, Autopilot]]:
     """A whole world on free loopback ports, and the settings that reach it and nothing else.
 
     Alerts go over the radio, or over ZMQ where the settings turn MAVLink alerts off.
     """
     with ExitStack() as stack:
-        picture = rendered_world(route, settings.camera, seed, folder / "sim" / "truth.geojson")
+        picture = rendered_world(route, settings, seed, folder / "sim" / "truth.geojson")
         listeners: list[Listener] = [
             MavlinkListener(Address("udpin", "127.0.0.1", port := free_udp_port()))
         ]
@@ -83,9 +104,10 @@ def simulated(
             zmq_url = zmq.url
         stack.enter_context(receiving(Receiver(GroundStore(folder / "sim" / "ground"), listeners)))
         radio = stack.enter_context(closing(Radio(port, loss, seed)))
-        autopilot = Autopilot(
-            astuple(route.home), port := free_udp_port(), radio.port, speed, seed, params
-        )
+        latitude, longitude, altitude = launch or astuple(route.home)
+        home = latitude, longitude, route.home.altitude_amsl_m if altitude is None else altitude
+        params = params_for(route, settings) if params is None else params
+        autopilot = Autopilot(home, port := free_udp_port(), radio.port, speed, seed, params)
         autopilot.start()
         stack.callback(autopilot.close)
         camera = stack.enter_context(closing(CameraServer(autopilot.exposure, picture)))
@@ -107,3 +129,5 @@ def report_score(folder: Path) -> None:
         f"Synthetic result: {len(result.errors_m)} of {result.planted} planted defects reached "
         f"the ground within {FOUND_WITHIN_M:g} m; {result.false} false, {result.twice} repeated."
     )
+    if (share := true_coverage(truth.with_name(_SEEN))) is not None:
+        say(f"Synthetic truth: the photos resolve {int(1000 * share) / 10:g}% of the conductors.")

@@ -9,9 +9,9 @@ from rich.text import Text
 
 from cli.output import count, say
 from cli.tables import console, finding_line, findings_table
-from ground.receiver import POLL_S, SILENT_AFTER_S, Receiver
+from ground.receiver import POLL_S, Receiver
 from line.model import Line
-from telemetry.messages import Phase
+from telemetry.messages import SILENT_AFTER_S, Phase
 
 _REFRESH_S = 0.25
 _TROUBLE = (Phase.INTERRUPTED, Phase.NO_AUTOPILOT, Phase.NO_DETECTOR)
@@ -50,7 +50,9 @@ def watch(receiver: Receiver, line: Line | None) -> None:
 
 def _link_lines(receiver: Receiver) -> Iterator[tuple[object, Text]]:
     """Each line, with a key that changes when the line is worth printing again."""
-    if not receiver.contacts:
+    if receiver.tests:
+        yield "test", Text("A preflight test alert has arrived.", "green")
+    elif not receiver.contacts:
         yield None, Text("NO LINK: no aircraft has been heard yet.", "bold red")
     if receiver.malformed:
         yield (

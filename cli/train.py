@@ -10,6 +10,11 @@ from cli import options
 from cli.output import say
 
 
+class Size(str, Enum):
+    fast = "fast"
+    published = "published"
+
+
 class Network(str, Enum):
     wires = "wires"
     strands = "strands"
@@ -40,8 +45,14 @@ def train(
     ] = None,
     from_scratch: Annotated[
         bool,
-        typer.Option("--from-scratch", help="Start from ImageNet weights, which are downloaded."),
+        typer.Option("--from-scratch", help="Start anew, from ImageNet weights where they fit."),
     ] = False,
+    size: Annotated[
+        Size | None, typer.Option(help="With --from-scratch: ours, or as in the papers.")
+    ] = None,
+    leave_out: Annotated[
+        str | None, typer.Option(metavar="SOURCE", help="A source not to train on.")
+    ] = None,
 ) -> None:
     """Train the networks on labelled photos and synthetic defects."""
     from statistics import fmean
@@ -56,6 +67,8 @@ def train(
 
     if start and from_scratch:
         raise ValueError("--from and --from-scratch contradict each other. Give one.")
+    if size and not from_scratch:
+        raise ValueError("Trained weights keep their size. Give --size with --from-scratch.")
     catalogue = options.open_data(data, "train")
     teachable = run.teachable(catalogue)
     if lacking := [network.value for network in networks or () if network.value not in teachable]:
@@ -67,6 +80,8 @@ def train(
             run.DEFAULT_RENDERS[name] if renders is None else renders,
             seed,
             None if from_scratch else str((start or SHIPPED).resolve()),
+            (size or Size.fast).value,
+            leave_out,
         )
         with Progress(console=console, transient=True, disable=RANK > 0) as progress:
             bar, losses = progress.add_task(name, total=recipe.steps), []

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from ground.listeners import Listener
 from ground.store import GroundStore
-from telemetry.messages import Ack, Finding, Status, decode, encode
+from telemetry.messages import TEST_FLIGHT, Ack, Finding, Status, decode, encode
 
 POLL_S = 0.01
-SILENT_AFTER_S = 7.0
 
 
 @dataclass
@@ -23,6 +22,7 @@ class Receiver:
         self.store, self._listeners = store, listeners
         self.contacts: dict[int, Contact] = {}  # by flight
         self.malformed = 0
+        self.tests = 0
 
     def poll(self) -> list[Finding]:
         """The findings that are new or revised."""
@@ -35,6 +35,10 @@ class Receiver:
                     self.malformed += 1
                     continue
                 if isinstance(message, Ack):
+                    continue
+                if isinstance(message, Status) and message.flight == TEST_FLIGHT:
+                    self.tests += 1
+                    reply(encode(Ack(TEST_FLIGHT, 0, 0)))
                     continue
                 contact = self.contacts.setdefault(message.flight, Contact(0))
                 contact.heard_at_s = time.monotonic()

@@ -5,7 +5,6 @@ from pathlib import Path
 from telemetry.messages import Finding, decode, encode
 from telemetry.storage import open_database, write_findings
 
-FORMAT_VERSION = 1
 _SCHEMA = """
 CREATE TABLE findings (
     flight INTEGER NOT NULL, number INTEGER NOT NULL, revision INTEGER NOT NULL,
@@ -17,7 +16,7 @@ class GroundStore:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
-        self._db = open_database(folder / "ground.db", _SCHEMA, FORMAT_VERSION)
+        self._db = open_database(folder / "ground.db", [_SCHEMA])
         rows = self._db.execute("SELECT message FROM findings ORDER BY rowid")
         self.findings = {f.id: f for (data,) in rows if isinstance(f := decode(data), Finding)}
         self.export()

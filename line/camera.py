@@ -1,5 +1,6 @@
 """The pinhole camera, and where it stands and looks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,10 @@ def yaw_pitch_roll_deg(rotation: Rotation) -> tuple[float, float, float]:
     roll = np.arctan2(m[2, 1], m[2, 2]) if level > 1e-6 else 0.0
     yaw_deg, pitch_deg, roll_deg = np.degrees([yaw, np.arctan2(-m[2, 0], level), roll])
     return float(yaw_deg), float(pitch_deg), float(roll_deg)
+
+
+def to_enu(attitude_ned: Rotation, forward_right_down: Sequence[float]) -> Array:
+    return np.asarray(_NED_TO_ENU @ attitude_ned.apply(np.array(forward_right_down, float)))
 
 
 def gimbal_yaw_is_from_north(flags: int) -> bool | None:
@@ -58,6 +63,7 @@ class View:
     attitude_ned: Rotation
     focal_px: float
     size_wh: tuple[int, int]
+    distortion: Sequence[float] = ()  # OpenCV's k1, k2, p1, p2 and k3
 
     @property
     def pixel_to_direction(self) -> Array:
@@ -71,8 +77,33 @@ class View:
         """Pixels and depths in metres. A pixel means nothing where its depth is not positive."""
         scaled = (points_enu_m - self.position_enu_m) @ np.linalg.inv(self.pixel_to_direction).T
         depth_m = scaled[..., 2]
-        return scaled[..., :2] / np.maximum(depth_m, 1e-3)[..., None], depth_m
+        ideal_xy = scaled[..., :2] / np.maximum(depth_m, 1e-3)[..., None]
+        return ideal_xy + self._bend_px(ideal_xy), depth_m
+
+    def _bend_px(self, ideal_xy: Array) -> Array | float:
+        """How far the lens moves a pixel. Far outside the picture the formula would fold back."""
+        if not any(self.distortion):
+            return 0.0
+        k1, k2, p1, p2, k3 = self.distortion
+        half_wh = np.divide(self.size_wh, 2)
+        x, y = np.moveaxis(
+            np.clip(ideal_xy - half_wh, -1.3 * half_wh, 1.3 * half_wh) / self.focal_px, -1, 0
+        )
+        r2 = x * x + y * y
+        radial = r2 * (k1 + r2 * (k2 + r2 * k3))
+        dx = x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)
+        dy = y * radial + p1 * (r2 + 2 * y * y) + 2 * p2 * x * y
+        return np.asarray(np.stack([dx, dy], -1) * self.focal_px)
+
+    def shows(self, points_enu_m: Array) -> tuple[np.ndarray, Array]:
+        """Whether each point is in the picture, and the size of a pixel there in metres."""
+        xy, depth_m = self.project(points_enu_m)
+        inside = (depth_m > 0) & ((xy >= 0) & (xy <= self.size_wh)).all(-1)
+        return inside, depth_m / self.focal_px
 
     def ray_enu(self, pixel_xy: tuple[float, float]) -> Array:
-        direction = self.pixel_to_direction @ [*pixel_xy, 1.0]
+        ideal_xy = np.array(pixel_xy, float)
+        for _ in range(20 * any(self.distortion)):
+            ideal_xy = np.subtract(pixel_xy, self._bend_px(ideal_xy))
+        direction = self.pixel_to_direction @ [*ideal_xy, 1.0]
         return np.asarray(direction / np.linalg.norm(direction))

@@ -1,12 +1,16 @@
 """Reads users' files into validated models, with errors that name file, place, cause and remedy."""
 
+import io
 import json
+import zipfile
+import zlib
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 MAX_FILE_BYTES = 32 * 2**20
+MAX_UNPACKED_BYTES = 2 * MAX_FILE_BYTES
 
 
 class Validated(BaseModel):
@@ -25,6 +29,28 @@ def read_limited(path: Path) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise ValueError(f"{path}: larger than {MAX_FILE_BYTES >> 20} MB. Split it.")
     return data
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_limited(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def unpacked(path: Path) -> dict[str, bytes]:
+    """The files in a zip archive, such as a KMZ or an xlsx."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(read_limited(path)))
+        if sum(member.file_size for member in archive.infolist()) <= MAX_UNPACKED_BYTES:
+            return {name: archive.read(name) for name in archive.namelist()}
+    except (zipfile.BadZipFile, EOFError, RuntimeError, zlib.error):
+        raise ValueError(
+            f"{path}: damaged, locked, or not what its name says. Save it again."
+        ) from None
+    raise ValueError(
+        f"{path}: unpacks to over {MAX_UNPACKED_BYTES >> 20} MB. Keep only the towers."
+    )
 
 
 def read_json(path: Path) -> object:

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 
-_EARTH_RADIUS_M = 6_371_000.0
+EARTH_RADIUS_M = 6_371_000.0
+_ROUND_ENOUGH_M = 50  # up to this drop, 25 km out, a sphere gives the place to a millimetre
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,36 @@ class LocalFrame:
         )
         return np.stack(np.broadcast_arrays(east, north, altitude_amsl_m), -1).astype(float)
 
+    def on_map(self, places_lat_lon: ArrayLike) -> Array:
+        """Rows of latitude and longitude, as points at sea level."""
+        places = np.asarray(places_lat_lon)
+        return self.to_enu(places[..., 0], places[..., 1], 0.0)
+
     def to_geodetic(self, position_enu_m: Array) -> tuple[float, float, float]:
         """Latitude, longitude and altitude AMSL of one point."""
-        east, north, altitude_amsl_m = map(float, position_enu_m)
-        drop_m = (east**2 + north**2) / (2 * _EARTH_RADIUS_M)
-        latitude_deg, longitude_deg, _ = pymap3d.enu2geodetic(
-            east, north, -drop_m, self.latitude_deg, self.longitude_deg, 0.0
+        latitude_deg, longitude_deg = self.to_lat_lon(position_enu_m)
+        return float(latitude_deg), float(longitude_deg), float(position_enu_m[2])
+
+    def to_lat_lon(self, points_enu_m: Array) -> tuple[Array, Array]:
+        east, north = points_enu_m[..., 0], points_enu_m[..., 1]
+        origin, drop_m = (
+            (self.latitude_deg, self.longitude_deg, 0.0),
+            (east**2 + north**2) / (2 * EARTH_RADIUS_M),
         )
-        return float(latitude_deg), float(longitude_deg), altitude_amsl_m
+        latitude_deg, longitude_deg, height_m = pymap3d.enu2geodetic(east, north, -drop_m, *origin)
+        if np.max(drop_m, initial=0) > _ROUND_ENOUGH_M:
+            latitude_deg, longitude_deg, _ = pymap3d.enu2geodetic(
+                east, north, -drop_m - height_m, *origin
+            )
+        return latitude_deg, longitude_deg
+
+    def true_bearing_deg(
+        self, grid_deg: ArrayLike, latitude_deg: ArrayLike, longitude_deg: ArrayLike
+    ) -> Array:
+        """Away from the origin, the frame's north is no longer the compass's."""
+        east_deg = (np.subtract(longitude_deg, self.longitude_deg) + 180) % 360 - 180
+        middle_rad = np.radians(np.add(latitude_deg, self.latitude_deg) / 2)
+        return np.asarray((grid_deg + east_deg * np.sin(middle_rad)) % 360)
 
 
 def heading_enu(yaw_north_deg: float) -> Array:

@@ -1,12 +1,16 @@
-"""Reads `<name>.line.geojson`, which holds what a plan cannot: towers, wires and their ids."""
+"""Reads and writes `<name>.line.geojson`, which holds what a plan cannot: the line."""
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+import numpy as np
+from pydantic import BeforeValidator, Field
 
 from line.files import Validated, parse_as, read_json
-from line.model import MAX_ID_BYTES, Line, Span, Tower
+from line.model import MAX_ID_BYTES, Crossing, Latitude, Line, Longitude, Span, Tower
+from line.terrain import Terrain
 
 FORMAT_VERSION = 1
 MAX_FEATURES = 20_000
@@ -21,6 +25,7 @@ class _Point(Validated):
 
 class _LineString(Validated):
     type: Literal["LineString"]
+    coordinates: object = None  # only a crossing's are read
 
 
 class _Feature(Validated):
@@ -28,10 +33,33 @@ class _Feature(Validated):
     properties: dict[str, object]
 
 
+_Amsl = Annotated[float, Field(ge=-500, le=10_000)]
+
+
+class _Role(Validated):
+    inspect: Annotated[bool, BeforeValidator(lambda value: True if value is None else value)] = True
+
+
+class _Crossing(Validated):
+    crossing: str
+    radius_m: float = Field(ge=0, le=500)
+    coordinates: list[tuple[Longitude, Latitude, _Amsl]] = Field(
+        min_length=1, max_length=MAX_FEATURES
+    )
+
+
+class _Terrain(Validated):
+    north_deg: Latitude
+    west_deg: Longitude
+    heights_amsl_m: list[list[_Amsl | None]]
+
+
 class _File(Validated):
     type: Literal["FeatureCollection"]
     spanwatch_line_version: int = FORMAT_VERSION  # GIS programs drop this member when they save
     features: list[_Feature] = Field(max_length=MAX_FEATURES)
+    terrain: _Terrain | None = None
+    return_height_m: float | None = Field(default=None, ge=0, le=5000)
 
 
 class _SpanProperties(Validated):
@@ -44,13 +72,33 @@ def line_path_for(plan: Path) -> Path:
     return plan.with_suffix(".line.geojson")
 
 
+def is_line_file(data: object) -> bool:
+    """As opposed to a tower list in GeoJSON."""
+    features = data.get("features") if isinstance(data, dict) else None
+    return isinstance(features, list) and any(
+        isinstance(each, dict)
+        and isinstance(known := each.get("properties"), dict)
+        and "attachments" in known
+        for each in features
+    )
+
+
 def read_line(path: Path) -> Line:
     file = parse_as(_File, read_json(path), str(path), _REMEDY)
     if file.spanwatch_line_version != FORMAT_VERSION:
         raise ValueError(f"{path}: version {file.spanwatch_line_version} needs a newer Spanwatch.")
-    placed = [(f"{path}, feature {n}", feature) for n, feature in enumerate(file.features, 1)]
+    placed, crossings, others = [], [], set()
+    for number, feature in enumerate(file.features, 1):
+        place = f"{path}, feature {number}"
+        if not parse_as(_Role, feature.properties, place, _REMEDY).inspect:
+            others.add(place)
+        if feature.properties.get("crossing") is None:
+            placed.append((place, feature))
+        else:
+            crossings.append(_read_crossing(feature, place))
 
     towers: dict[str, Tower] = {}
+    ours, theirs = list[Tower](), list[Tower]()
     for place, feature in placed:
         if isinstance(feature.geometry, _Point):
             longitude, latitude = feature.geometry.coordinates[:2]
@@ -61,7 +109,8 @@ def read_line(path: Path) -> Line:
             if len(tower.id.encode()) > MAX_ID_BYTES:
                 raise ValueError(f"{place}: the id is over {MAX_ID_BYTES} bytes. Shorten it.")
             towers[tower.id] = tower
-    if not towers:
+            (theirs if place in others else ours).append(tower)
+    if not ours:
         raise ValueError(f"{path}: has no towers. Give each tower as a Point feature.")
 
     placed_spans = [
@@ -69,7 +118,15 @@ def read_line(path: Path) -> Line:
         for place, feature in placed
         if isinstance(feature.geometry, _LineString)
     ]
-    line = Line(tuple(towers.values()), tuple(span for _, span in placed_spans))
+    line = Line(
+        tuple(ours),
+        tuple(span for place, span in placed_spans if place not in others),
+        tuple(theirs),
+        tuple(span for place, span in placed_spans if place in others),
+        tuple(crossings),
+        _read_terrain(file.terrain, path) if file.terrain else None,
+        file.return_height_m,
+    )
     for place, span in placed_spans:
         east, north, _ = line.feet_enu_m[span.end.id] - line.feet_enu_m[span.start.id]
         if not 1 <= (length_m := abs(complex(east, north))) <= MAX_SPAN_M:
@@ -92,3 +149,70 @@ def _read_span(feature: _Feature, towers: dict[str, Tower], place: str) -> Span:
             "List the same wires, in the same order, on both."
         )
     return Span(start, end, span.sag_m)
+
+
+def _read_crossing(feature: _Feature, place: str) -> Crossing:
+    given = feature.geometry.coordinates
+    corners = [given] if isinstance(feature.geometry, _Point) else given
+    crossing = parse_as(_Crossing, {**feature.properties, "coordinates": corners}, place, _REMEDY)
+    tops = tuple((lat, lon, top) for lon, lat, top in crossing.coordinates)
+    return Crossing(crossing.crossing, tops, crossing.radius_m)
+
+
+def _read_terrain(grid: _Terrain, path: Path) -> Terrain:
+    if len({len(row) for row in grid.heights_amsl_m}) != 1:
+        raise ValueError(f"{path}: the terrain's rows differ in length. Plan the route again.")
+    return Terrain(grid.north_deg, grid.west_deg, np.array(grid.heights_amsl_m, float))
+
+
+def line_json(line: Line) -> bytes:
+    """One feature a row."""
+
+    def at(tower: Tower) -> list[float]:
+        return [tower.longitude_deg, tower.latitude_deg]
+
+    features = []
+    for towers, spans, role in (
+        (line.towers, line.spans, {}),
+        (line.other_towers, line.other_spans, {"inspect": False}),
+    ):
+        for tower in towers:
+            described = tower.model_dump(exclude={"latitude_deg", "longitude_deg"})
+            features.append(feature_of([at(tower)], described | role))
+        for span in spans:
+            ends = {"from": span.start.id, "to": span.end.id, "sag_m": span.sag_m}
+            features.append(feature_of([at(span.start), at(span.end)], ends | role))
+    for crossing in line.crossings:
+        tops = [[lon, lat, top] for lat, lon, top in crossing.tops_lat_lon_amsl]
+        features.append(
+            feature_of(tops, {"crossing": crossing.name, "radius_m": crossing.radius_m})
+        )
+    head: dict[str, object] = {
+        "type": "FeatureCollection",
+        "spanwatch_line_version": FORMAT_VERSION,
+    }
+    head["return_height_m"] = line.return_height_m
+    if terrain := line.terrain:
+        heights = terrain.heights_amsl_m.astype(object)
+        heights[np.isnan(terrain.heights_amsl_m)] = None
+        head["terrain"] = {
+            "north_deg": terrain.north_deg,
+            "west_deg": terrain.west_deg,
+            "heights_amsl_m": heights.tolist(),
+        }
+    rows = ",\n".join(map(json.dumps, features))
+    return f'{json.dumps(head)[:-1]}, "features": [\n{rows}\n]}}\n'.encode()
+
+
+def feature_of(
+    corners_lon_lat: list[list[float]], properties: Mapping[str, object]
+) -> dict[str, object]:
+    """A GeoJSON point, or a line string where there are several corners."""
+    kind, corners = (
+        ("LineString", corners_lon_lat) if corners_lon_lat[1:] else ("Point", corners_lon_lat[0])
+    )
+    return {
+        "type": "Feature",
+        "geometry": {"type": kind, "coordinates": corners},
+        "properties": properties,
+    }

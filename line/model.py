@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from line.files import Validated
 from line.geodesy import Array, LocalFrame, heading_enu, points_along
+from line.terrain import Terrain
 
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
@@ -37,6 +38,15 @@ class Tower(Validated):
     arm_north_deg: float
     insulator_m: float = Field(ge=0, le=15)
     attachments: tuple[Attachment, ...] = Field(min_length=1, max_length=30)
+
+    @property
+    def half_width_m(self) -> float:
+        return max(abs(held.offset_m) for held in self.attachments)
+
+    @property
+    def reach_m(self) -> float:
+        """From the axis to the arms' tips or the legs, whichever is further."""
+        return max(0.15 * self.height_m, self.half_width_m)
 
     @property
     def arms(self) -> list[tuple[float, float, float]]:
@@ -85,9 +95,29 @@ class Wire:
 
 
 @dataclass(frozen=True)
+class Crossing:
+    """Something else to keep clear of: a wall from the ground up to a path, or a column."""
+
+    name: str
+    tops_lat_lon_amsl: tuple[tuple[float, float, float], ...]
+    radius_m: float
+
+
+@dataclass(frozen=True)
 class Line:
+    """The towers and spans to inspect, and what stands around them."""
+
     towers: tuple[Tower, ...]
     spans: tuple[Span, ...]
+    other_towers: tuple[Tower, ...] = ()
+    other_spans: tuple[Span, ...] = ()
+    crossings: tuple[Crossing, ...] = ()
+    terrain: Terrain | None = None
+    return_height_m: float | None = None  # the RTL_RETURN_ALT that its plan was made for
+
+    @cached_property
+    def with_others(self) -> "Line":
+        return Line(self.towers + self.other_towers, self.spans + self.other_spans)
 
     @cached_property
     def frame(self) -> LocalFrame:
@@ -95,8 +125,10 @@ class Line:
 
     @cached_property
     def feet_enu_m(self) -> dict[str, Array]:
-        places = np.array([(t.latitude_deg, t.longitude_deg, t.ground_amsl_m) for t in self.towers])
-        return dict(zip((t.id for t in self.towers), self.frame.to_enu(*places.T), strict=True))
+        """Of the other towers too."""
+        towers = self.towers + self.other_towers
+        places = np.array([(t.latitude_deg, t.longitude_deg, t.ground_amsl_m) for t in towers])
+        return dict(zip((t.id for t in towers), self.frame.to_enu(*places.T), strict=True))
 
     def on_tower(self, tower: Tower, offset_m: float, height_agl_m: float) -> Array:
         sideways = offset_m * heading_enu(tower.arm_north_deg)
@@ -110,6 +142,20 @@ class Line:
 
         arms = [between((low, height), (high, height)) for low, high, height in tower.arms]
         return between((0, 0), (0, tower.height_m)), np.vstack([np.empty((0, 3)), *arms])
+
+    def head_points(self, tower: Tower) -> Array:
+        """What the stills of a tower must show: its top, its arms and where the wires are held."""
+        places = [
+            (0, tower.height_m),
+            *((held.offset_m, held.height_agl_m) for held in tower.attachments),
+        ]
+        places += [(end, height) for low, high, height in tower.arms for end in (low, 0, high)]
+        offsets_m, heights_m = np.transpose(places)[..., None]
+        return np.asarray(
+            self.feet_enu_m[tower.id]
+            + offsets_m * heading_enu(tower.arm_north_deg)
+            + heights_m * [0, 0, 1]
+        )
 
     @cached_property
     def wires(self) -> list[Wire]:

@@ -34,13 +34,15 @@ class Camera(Protocol):
     def capture(self) -> Frame:
         """Blocks. Several threads may call it at once."""
 
+    def test_photo(self) -> Frame: ...
+
     def close(self) -> None: ...
 
 
 def open_camera(settings: CameraSettings) -> Camera:
     url = urlsplit(settings.source)
     if url.scheme in ("http", "https") and url.path.lower().endswith((".jpg", ".jpeg")):
-        return SnapshotCamera(settings.source)
+        return SnapshotCamera(settings.source, settings.shutter_delay_s)
     return StreamCamera(settings)
 
 
@@ -48,26 +50,34 @@ def _without_password(source: str) -> str:
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", source)
 
 
+def download(url: str) -> Frame:
+    """The shutter is taken to fire between the request and the start of the answer."""
+    asked_s, opener = time.monotonic(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(url, timeout=4 * _TIMEOUT_S) as response:
+            answered_s = time.monotonic()
+            jpeg = response.read(_MAX_PHOTO_BYTES)
+            whole = not response.length
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        cause = "the address is not valid" if isinstance(error, ValueError) else error
+        raise CameraError(f"camera {_without_password(url)}: {cause}") from None
+    if not (whole and jpeg.startswith(b"\xff\xd8")):
+        raise CameraError(f"camera {_without_password(url)} did not send a whole JPEG")
+    return Frame(jpeg, (asked_s, answered_s))
+
+
 class SnapshotCamera:
     """A camera that exposes one JPEG for each HTTP request."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    def __init__(self, url: str, shutter_delay_s: float = 0) -> None:
+        self._url, self._delay_s = url, shutter_delay_s
 
     def capture(self) -> Frame:
-        asked_s = time.monotonic()
-        try:
-            with self._opener.open(self._url, timeout=4 * _TIMEOUT_S) as response:
-                answered_s = time.monotonic()
-                jpeg = response.read(_MAX_PHOTO_BYTES)
-                whole = not response.length
-        except (OSError, http.client.HTTPException) as error:
-            cause = "the address is not valid" if isinstance(error, ValueError) else error
-            raise CameraError(f"camera {_without_password(self._url)}: {cause}") from None
-        if not (whole and jpeg.startswith(b"\xff\xd8")):
-            raise CameraError(f"camera {_without_password(self._url)} did not send a whole JPEG")
-        return Frame(jpeg, (asked_s, answered_s))
+        frame = download(self._url)
+        fired_s = frame.shutter_s[0] + self._delay_s
+        return Frame(frame.jpeg, (fired_s, fired_s)) if self._delay_s else frame
+
+    test_photo = capture
 
     def close(self) -> None:
         pass
@@ -146,6 +156,8 @@ class StreamCamera:
         image, arrived_s, period_s = latest
         jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
         return Frame(jpeg, (arrived_s - latency_s - period_s, arrived_s - latency_s))
+
+    test_photo = capture
 
     def close(self) -> None:
         self._closed.set()

@@ -11,10 +11,10 @@ from pathlib import Path
 from mission.worker import Worker
 from telemetry.messages import Finding, Phase, Status
 from telemetry.outbox import Link, Outbox
-from telemetry.record import Counts, FlightRecord
+from telemetry.record import Counts, FlightRecord, Photo
 
 _PUMP_S = 0.02
-_CHORES_S = 0.25
+_CHORES_S = 0.15
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Courier:
         self.progress = Progress(Phase.PREPARING)
         self.counts: Counts = record.counts()
         self.findings: list[Finding] = record.findings()
+        self.wanting_another: list[Photo] = []
         self.detector_alive = True
         self.ground_heard_at_s: float | None = None
         self.problem: str | None = None
@@ -63,6 +64,7 @@ class Courier:
     def _do_chores(self, record: FlightRecord) -> None:
         self.counts, self.findings = record.counts(), record.findings()
         self.detector_alive = self._worker.tend(self.counts.photos - self.counts.backlog)
+        self.wanting_another = record.wanting_another()
         self.rounds += 1
         with (self._folder / "telemetry.tlog").open("ab") as log:
             log.write(self._unlogged())

@@ -14,6 +14,7 @@ from telemetry.messages import Finding
 from telemetry.record import PhotoPose, StoredDetection
 
 _SAME_SPOT_M = 1.5
+_BASELINE_M = 1.0  # a second look from the same spot cannot tell the wire from the ground behind
 _MOST_SIGHTINGS = 60_000  # a revision is 16 bits on the link
 _RAYS_USED = 16
 
@@ -34,6 +35,20 @@ def anchor_xy(detection: Detection, wires: list[Wire]) -> tuple[float, float]:
         hung_from = centre if detection.label == "broken_strand" else [centre[0], low[1]]
         centre = inside[np.linalg.norm(inside - hung_from, axis=1).argmin()]
     return round(float(centre[0]), 1), round(float(centre[1]), 1)
+
+
+def neighbours_xy(at_xy: tuple[float, float], wires: list[Wire]) -> list[list[float]] | None:
+    """The other wires that run abreast of a point on one. None if it is on none."""
+    nearest = []
+    for wire in wires:
+        points_xy = wire.resampled(4)
+        index = int((distances_px := np.linalg.norm(points_xy - at_xy, axis=1)).argmin())
+        if 0 < index < len(points_xy) - 1:
+            nearest.append(
+                (distances_px[index] - wire.width_px, points_xy[index].round(1).tolist())
+            )
+    nearest.sort()
+    return [xy for _, xy in nearest[1:]] if nearest and nearest[0][0] < 4 else None
 
 
 class Findings:
@@ -69,12 +84,14 @@ class Findings:
             anchor = anchor_xy(found, perceived.wires)
             detection = StoredDetection(found.label, found.score, found.box_xyxy, anchor)
             if found.label in DEFECT_LABELS:
+                detection = replace(detection, neighbours_xy=neighbours_xy(anchor, perceived.wires))
                 defect = self._add(Sighting.of(pose, detection, self._frame))
                 sure = (
                     found.label == STRAND_LABEL
                     or 2 * found.score >= 1 + self._thresholds[found.label]
                 )
-                if defect.number is None and (sure or defect.sightings[0].pose != pose):
+                first, latest = (defect.sightings[end].origin_enu_m for end in (0, -1))
+                if defect.number is None and (sure or np.linalg.norm(latest - first) > _BASELINE_M):
                     defect.number = self._raised = self._raised + 1
                 if defect.number:
                     changed[defect.number] = self._finding(defect.number, defect)

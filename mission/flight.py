@@ -1,20 +1,24 @@
 """One flight, from connecting to the last acknowledged alert."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from mission import launch
-from mission.cameras import open_camera
+from mission.announcing_cameras import FolderCamera, MavlinkCamera
+from mission.cameras import Camera, open_camera
 from mission.capture import Capture
 from mission.courier import Courier
 from mission.feed import Feed
-from mission.folder import open_folder, refuse_if_used, stored_route
+from mission.folder import launched_route, note_launch, open_folder, refuse_if_used, stored_route
+from mission.preflight import Aircraft, Verdict, preflight
 from mission.route import Route
 from mission.settings import Settings
+from mission.site import Rest
+from mission.steward import Steward
 from mission.vehicle import NoAutopilotError, Vehicle, connect
 from mission.watch import Operator, Outcome, Watch
 from mission.worker import Worker
@@ -44,41 +48,85 @@ def _links(
     return links
 
 
+async def _camera(
+    settings: Settings, vehicle: Vehicle, feed: Feed, tell: Callable[[str], None]
+) -> Camera:
+    if settings.camera.source.partition(":")[0] == "mavlink":
+        camera = MavlinkCamera(settings.camera, settings.links.system_id, vehicle.send)
+        feed.listeners.append(camera.offer)
+        return camera
+    if settings.camera.source and Path(settings.camera.source).is_dir():
+        return FolderCamera(settings.camera, tell)
+    return await asyncio.to_thread(open_camera, settings.camera)
+
+
+async def _aircraft(
+    route: Route, settings: Settings, weights: Path, crew: launch.Crew, stack: AsyncExitStack
+) -> Aircraft:
+    feed = Feed(route, settings)
+    vehicle = await stack.enter_async_context(_connected(settings, feed))
+    worker = stack.enter_context(closing(Worker(weights)))
+    links = _links(settings, vehicle, feed, stack)
+    await launch.wait_for_telemetry(vehicle, feed, crew)
+    camera = stack.enter_context(closing(await _camera(settings, vehicle, feed, crew.tell)))
+    return Aircraft(vehicle, feed, camera, worker, links)
+
+
+async def check_aircraft(
+    route: Route,
+    settings: Settings,
+    folder: Path,
+    weights: Path,
+    crew: launch.Crew,
+    rest: Rest | None = None,
+) -> Verdict:
+    async with AsyncExitStack() as stack:
+        return await preflight(
+            await _aircraft(route, settings, weights, crew, stack), route, settings, folder, rest
+        )
+
+
 async def fly(
-    route: Route, settings: Settings, folder: Path, weights: Path, operator: Operator
+    route: Route,
+    settings: Settings,
+    folder: Path,
+    weights: Path,
+    operator: Operator,
+    rest: Rest | None = None,
 ) -> Outcome:
     """With the aircraft already armed, it sends no command and only records."""
-    feed = Feed(route, settings)
     async with AsyncExitStack() as stack:
-        vehicle = await stack.enter_async_context(_connected(settings, feed))
-        links = _links(settings, vehicle, feed, stack)
-        await launch.wait_for_telemetry(vehicle, feed, operator)
-        camera = stack.enter_context(closing(await asyncio.to_thread(open_camera, settings.camera)))
-        await asyncio.to_thread(camera.capture)
-        if reattaching := feed.state.armed:
+        aircraft = await _aircraft(route, settings, weights, operator, stack)
+        vehicle, feed, state = aircraft.vehicle, aircraft.feed, aircraft.feed.state
+        if reattaching := state.armed:
             operator.tell("The aircraft is armed, so this only records. It sends no command.")
-            await launch.check_held_mission(vehicle, route)
+            mission = launched_route(folder, replace(route, home=state.home or route.home))
+            await launch.check_held_mission(vehicle, state, mission)
         else:
-            refuse_if_used(folder)
-            checked = await launch.review_on_site(vehicle, feed.state, route, settings.limits)
-            await operator.confirm_flight(checked)
-        confirmed_mode = feed.state.mode
+            if not rest:
+                refuse_if_used(folder)
+            verdict = await preflight(aircraft, route, settings, folder, rest)
+            mission = await launch.confirmed(verdict, operator)
+        confirmed_mode, feed.track.route = state.mode, mission
 
         record = stack.enter_context(open_folder(folder, route))
-        worker = stack.enter_context(closing(Worker(folder, weights)))
-        if not reattaching:
-            await asyncio.to_thread(worker.wait_until_ready)
-        courier = stack.enter_context(closing(Courier(folder, worker, links, feed.unlogged)))
-        capture = await stack.enter_async_context(aclosing(Capture(camera, feed.track, record)))
-        watch = Watch(
-            replace(route, home=feed.state.home or route.home), feed, courier, operator, record
+        aircraft.worker.serve(folder)
+        courier = stack.enter_context(
+            closing(Courier(folder, aircraft.worker, aircraft.links, feed.unlogged))
         )
+        capture = await stack.enter_async_context(
+            aclosing(Capture(aircraft.camera, feed.track, record))
+        )
+        watch, steward = Watch(mission, settings.limits, feed, courier, operator, record), None
         feed.listeners.append(lambda _: watch.fire(capture))
         try:
             if not reattaching:
-                await launch.launch(vehicle, feed.state, route, operator, confirmed_mode)
+                steward = Steward(mission, watch.shots, state, vehicle, settings.flight)
+                await launch.upload(vehicle, state, mission, operator, confirmed_mode)
+                await asyncio.to_thread(note_launch, record, mission)
+                await launch.start(vehicle, state, confirmed_mode)
             await capture.set_stage("flying")
-            cut_short = await watch.follow(capture)
+            cut_short = await watch.follow(capture, steward)
         finally:
             feed.listeners.pop()
         await capture.settle()
@@ -96,17 +144,17 @@ async def finish(folder: Path, settings: Settings, weights: Path, operator: Oper
     feed = Feed(route, settings)
     async with AsyncExitStack() as stack:
         record = stack.enter_context(open_folder(folder))
-        vehicle = None
+        worker, vehicle = stack.enter_context(closing(Worker(weights))), None
         if settings.links.mavlink_alerts:
             try:
                 vehicle = await stack.enter_async_context(_connected(settings, feed))
             except NoAutopilotError as error:
                 operator.tell(f"{error} Alerts cannot go over MAVLink.")
         links = _links(settings, vehicle, feed, stack)
-        worker = stack.enter_context(closing(Worker(folder, weights)))
         await asyncio.to_thread(worker.wait_until_ready)
+        worker.serve(folder)
         courier = stack.enter_context(closing(Courier(folder, worker, links, bytes)))
-        watch = Watch(route, feed, courier, operator, record)
+        watch = Watch(route, settings.limits, feed, courier, operator, record)
         if record.stage != "ended":
             record.add_missed(
                 dict.fromkeys(watch.triggers.outstanding(), "the program was stopped")

@@ -1,16 +1,16 @@
-"""Everything between connecting and flying: the only code that commands the aircraft."""
+"""Everything between connecting and flying."""
 
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
-import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from mission.feed import Feed, until
+from mission.parameters import Check
+from mission.preflight import Verdict
 from mission.readback import first_difference
-from mission.review import Review, review
-from mission.route import Frame, Route
-from mission.settings import Limits
+from mission.review import Review
+from mission.route import Route
 from mission.state import Mode, VehicleState
 from mission.vehicle import Vehicle
 
@@ -21,7 +21,9 @@ _ANSWER_TIMEOUT_S = 5.0
 class Crew(Protocol):
     def tell(self, text: str) -> None: ...
 
-    async def confirm_flight(self, checked: Review) -> None:
+
+class Pilot(Crew, Protocol):
+    async def confirm_flight(self, checked: Review, failures: Sequence[Check]) -> None:
         """Raises ValueError unless a person has agreed to arm, and to any unchecked clearance."""
 
 
@@ -34,7 +36,8 @@ async def wait_for_telemetry(vehicle: Vehicle, feed: Feed, crew: Crew) -> None:
     vehicle.request_rate(mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS, 10)
 
     def is_ready() -> bool:
-        return bool(state.home and feed.track.has_data and (state.ready or state.armed))
+        known = state.home and feed.track.has_data and state.fix_type is not None
+        return bool(known and (state.ready or state.armed))
 
     if not await until(is_ready, _ANSWER_TIMEOUT_S):
         crew.tell("Waiting for the autopilot to have a position and be ready to arm.")
@@ -42,57 +45,49 @@ async def wait_for_telemetry(vehicle: Vehicle, feed: Feed, crew: Crew) -> None:
         raise vehicle.error("The autopilot has no position and attitude, or is not ready to arm.")
 
 
-async def check_held_mission(vehicle: Vehicle, route: Route) -> None:
+async def check_held_mission(vehicle: Vehicle, state: VehicleState, route: Route) -> None:
+    await until(lambda: state.mission_mark, _ANSWER_TIMEOUT_S)
+    state.read_back_mark = state.mission_mark
     if difference := first_difference(route.items, await vehicle.download("mission")):
         raise ValueError(
             f"The aircraft is armed with another mission than {route.path}: {difference}. "
-            "Give the plan that it is flying, or land first."
+            "Give the plan that it is flying, and its flight's folder with --out, or land first."
         )
 
 
-async def review_on_site(
-    vehicle: Vehicle, state: VehicleState, route: Route, limits: Limits
-) -> Review:
-    """The same review as at the desk, from where the aircraft really stands."""
-    assert state.home
-    on_site = replace(route, home=state.home)
-    plan_frame_enu = route.frame.to_enu(state.home.latitude_deg, state.home.longitude_deg, 0.0)
-    offset_m = float(np.linalg.norm((plan_frame_enu - route.home_enu_m)[:2]))
-    if offset_m > limits.launch_offset_m:
-        raise ValueError(
-            f"{route.path}: the aircraft stands {offset_m:.0f} m from the plan's launch point, "
-            f"over the limit of {limits.launch_offset_m:g} m. Check the plan and its launch point."
+async def confirmed(verdict: Verdict, crew: Pilot) -> Route:
+    """The mission, unless a check stops it or nobody agrees to it."""
+    if stopping := [check for check in verdict.failures if check.stops_flight]:
+        reasons = " ".join(
+            f"{'' if c.name == 'route' else c.name + ' '}{c.text.rstrip('.')}." for c in stopping
         )
-    rise_m = state.home.altitude_amsl_m - route.home.altitude_amsl_m
-    uses_amsl = route.line or any(item.frame == Frame.AMSL for item in route.items)
-    if uses_amsl and abs(rise_m) > limits.launch_height_offset_m:
-        raise ValueError(
-            f"{route.path}: the aircraft reports {state.home.altitude_amsl_m:.0f} m AMSL, but the "
-            f"plan's launch point is at {route.home.altitude_amsl_m:.0f} m. Correct the launch "
-            "point, and check that no height is above the ellipsoid."
-        )
-    return review(on_site, limits, await vehicle.return_height_m())
+        is_input = any(check.name in ("route", "RTL_RETURN_ALT") for check in stopping)
+        raise (ValueError if is_input else RuntimeError)(f"Not flown: {reasons}")
+    assert verdict.checked
+    await crew.confirm_flight(verdict.checked, verdict.failures)
+    return verdict.checked.route
 
 
-async def launch(
+def _check_undisturbed(
+    vehicle: Vehicle, state: VehicleState, modes: Collection[object], armed: bool = False
+) -> None:
+    if state.armed != armed or state.mode not in modes or state.mission_replaced:
+        raise vehicle.error(
+            "The pilot changed the mode, arming or mission, so the flight was not started."
+        )
+
+
+async def upload(
     vehicle: Vehicle,
     state: VehicleState,
     route: Route,
     crew: Crew,
     confirmed_mode: tuple[int, int] | None,
 ) -> None:
-    """Uploads, reads back, arms and starts. A pilot who touches the mode meanwhile stops it."""
-    allowed_modes = {confirmed_mode}
-
-    def check_undisturbed(armed: bool) -> None:
-        if state.armed != armed or state.mode not in allowed_modes:
-            raise vehicle.error(
-                "The pilot changed the mode or arming, so the mission was not started."
-            )
-
+    """And reads back. A pilot who touches the mode meanwhile stops it."""
     lists = {"fence": route.fence_items(), "rally points": route.rally, "mission": route.items}
     for kind, items in lists.items():
-        check_undisturbed(armed=False)
+        _check_undisturbed(vehicle, state, [confirmed_mode])
         if items:
             vehicle.complaints.clear()
             await vehicle.upload(kind, items)
@@ -104,22 +99,27 @@ async def launch(
 
     await _fresh_mission_report(state)
     if state.current_seq and state.mission_state != mavlink.MISSION_STATE_NO_MISSION:
-        check_undisturbed(armed=False)
+        _check_undisturbed(vehicle, state, [confirmed_mode])
         await vehicle.rewind_mission()  # PX4 keeps its place when sent the mission that it holds
         await _fresh_mission_report(state)
     if state.mission_state == mavlink.MISSION_STATE_NO_MISSION:
         raise vehicle.error("PX4 rejected the mission.")
     if state.current_seq != 0:
         raise vehicle.error(f"PX4 would start at item {state.current_seq}, not at the first.")
-    state.passed_seq = -1
+    state.passed_seq, state.read_back_mark = -1, state.mission_mark
 
-    check_undisturbed(armed=False)
+
+async def start(
+    vehicle: Vehicle, state: VehicleState, confirmed_mode: tuple[int, int] | None
+) -> None:
+    allowed_modes = {confirmed_mode}
+    _check_undisturbed(vehicle, state, [confirmed_mode])
     if state.in_mode(Mode.MISSION, Mode.RETURN, Mode.LAND):
         allowed_modes.add(Mode.HOLD.value)  # MAVSDK switches to Hold before it arms
     await vehicle.arm()
     if not await until(lambda: state.armed, _ANSWER_TIMEOUT_S):
         raise vehicle.error("The aircraft did not arm.")
-    check_undisturbed(armed=True)
+    _check_undisturbed(vehicle, state, allowed_modes, armed=True)
     await vehicle.start_mission()
 
 

@@ -1,6 +1,10 @@
 """The straight legs that a route flies."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,6 +12,7 @@ from line.geodesy import Array
 from mission.route import DEFAULT_SPEED_M_S, DELAYS, Command, Route
 
 _CLIMB_M_S, _DESCENT_M_S = 1.5, 1.0
+_ACCELERATION_M_S2 = 1.2  # of a smoothed trajectory, on average
 _FASTEST_M_S = 12.0  # PX4's MPC_XY_VEL_MAX
 _LOWEST_TAKEOFF_M = 2.5  # PX4's MIS_TAKEOFF_ALT
 
@@ -19,11 +24,15 @@ class Leg:
     end_enu_m: Array
     speed_m_s: float
 
-    @property
+    @cached_property
     def level_length_m(self) -> float:
-        return float(np.linalg.norm((self.end_enu_m - self.start_enu_m)[:2]))
+        return math.dist(self.start_enu_m.tolist()[:2], self.end_enu_m.tolist()[:2])
 
-    @property
+    @cached_property
+    def length_m(self) -> float:
+        return math.hypot(self.level_length_m, self.end_enu_m[2] - self.start_enu_m[2])
+
+    @cached_property
     def duration_s(self) -> float:
         rise_m = float(self.end_enu_m[2] - self.start_enu_m[2])
         return max(
@@ -56,14 +65,44 @@ def legs_of(route: Route, return_height_m: float = 0) -> list[Leg]:
     return legs
 
 
+def ends_enu_m(legs: Sequence[Leg]) -> tuple[Array, Array]:
+    return np.array([leg.start_enu_m for leg in legs]), np.array([leg.end_enu_m for leg in legs])
+
+
 def _at_height(point_enu_m: Array, altitude_amsl_m: float) -> Array:
     return np.array([*point_enu_m[:2], altitude_amsl_m])
 
 
-def item_durations_s(route: Route) -> Array:
+def item_durations_s(route: Route, legs: Sequence[Leg]) -> Array:
     """Travel and hold time of each item, leaving out acceleration."""
     holding = {Command.WAYPOINT, Command.LOITER_TIME, *DELAYS}
     durations = np.array([max(i.param(1), 0) * (i.command in holding) for i in route.items], float)
-    for leg in legs_of(route):
+    for leg in legs:
         durations[leg.seq] += leg.duration_s
     return durations
+
+
+def expected_durations_s(route: Route, legs: Sequence[Leg]) -> Array:
+    """With the time lost in speeding up and braking at each end of a leg."""
+    durations = item_durations_s(route, legs)
+    for leg in legs:
+        durations[leg.seq] += min(leg.speed_m_s / _ACCELERATION_M_S2, 1.5 * leg.duration_s)
+    return durations
+
+
+def cut_corners(route: Route, legs: Sequence[Leg], stock_radius_m: float) -> list[Leg]:
+    """PX4 can leave for the next waypoint as soon as it is within the acceptance radius."""
+    cuts = []
+    for arriving, leaving in pairwise(leg for leg in legs if leg.length_m > 0.01):
+        item, corner = route.items[arriving.seq], arriving.end_enu_m
+        own_m = item.param(2) * (item.command == Command.WAYPOINT)
+        radius_m = own_m if own_m > 0 else stock_radius_m
+        if arriving.level_length_m > 0.01:
+            early = corner + (arriving.start_enu_m - corner) * min(radius_m / arriving.length_m, 1)
+            late = corner + (leaving.end_enu_m - corner) * min(radius_m / leaving.length_m, 1)
+            if arriving.seq != leaving.seq:
+                cuts += [
+                    Leg(leaving.seq, early, end, leaving.speed_m_s)
+                    for end in (late, leaving.end_enu_m)
+                ]
+    return cuts

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from line.files import Validated, parse_as, read_json, read_limited
+from line.files import Validated, parse_as, read_json
 from line.model import Latitude, Longitude
 from mission.route import MOVES, MULTIROTOR_TYPES, Command, Frame, Home, Item, Route, Zone
+from mission.structure_scan import structure_scan_items
 
 MAX_ITEMS = 10_000
 _RESAVE = "Open the plan in QGroundControl and save it again"
@@ -151,10 +152,6 @@ def read_plan(path: Path) -> Route:
 
 
 def _plan_json(path: Path) -> object:
-    if b"QGC WPL" in read_limited(path)[:12]:
-        raise ValueError(
-            f"{path}: a waypoint list. Open it in QGroundControl and save it as a .plan."
-        )
     data = read_json(path)
     if not isinstance(data, dict) or data.get("fileType") != "Plan":
         if isinstance(data, dict) and "items" in data:
@@ -169,22 +166,24 @@ def _items(entries: list[dict[str, Any]], path: Path) -> Iterator[Item]:
     for number, entry in enumerate(entries, 1):
         place = f"{path}, item {number}"
         if entry.get("type") != "ComplexItem":
-            yield _item(entry, place)
+            yield checked_item(entry, place)
             continue
         pattern = parse_as(_Complex, entry, place, _RESAVE)
         kind, nested = pattern.complexItemType, pattern.TransectStyleComplexItem.Items
-        if kind.lower() not in ("survey", "corridorscan"):
+        if kind.lower() == "structurescan":
+            nested = structure_scan_items(entry, place)
+        elif kind.lower() not in ("survey", "corridorscan"):
             raise ValueError(
                 f"{place}: the file holds no waypoints for a {kind:.40} pattern. "
-                "Replace it with waypoints, a survey or a corridor scan."
+                "Replace it with waypoints, a survey, or a corridor or structure scan."
             )
         if not nested:
             raise ValueError(f"{place}: the {kind} was saved without its waypoints. {_RESAVE}.")
         for inner_number, inner in enumerate(nested, 1):
-            yield _item(inner, f"{place} ({kind}), step {inner_number}")
+            yield checked_item(inner, f"{place} ({kind}), step {inner_number}")
 
 
-def _item(entry: dict[str, Any], place: str) -> Item:
+def checked_item(entry: dict[str, Any], place: str) -> Item:
     simple = parse_as(_Simple, entry, place, _RESAVE)
     params = [math.nan if value is None else value for value in simple.params + simple.coordinate]
     if len(params) != 7:

@@ -1,6 +1,7 @@
 """A route: mission items as the autopilot will number them, a fence, rally points and a home."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -64,10 +65,22 @@ MOVES = frozenset(
         Command.LOITER_TO_ALTITUDE,
     }
 )
+ENDINGS = frozenset({Command.RETURN, Command.LAND})
 DELAYS = frozenset({Command.DELAY, Command.CONDITION_DELAY})
 MULTIROTOR_TYPES = frozenset({2, 3, 13, 14, 15, 29, 35, 43})  # MAV_TYPE
 DEFAULT_SPEED_M_S = 5.0  # PX4's MPC_XY_CRUISE
+AIMS = frozenset(
+    {
+        Command.GIMBAL_PITCH_YAW,
+        Command.MOUNT_CONTROL,
+        Command.ROI,
+        Command.ROI_LOCATION,
+        Command.ROI_NEXT_WAYPOINT,
+        Command.ROI_NONE,
+    }
+)
 _YAW_LOCK_FLAG = 16
+_STOP_RADIUS_M = 1.0
 
 
 @dataclass(frozen=True)
@@ -80,6 +93,28 @@ class Item:
     def param(self, number: int) -> float:
         """Counted from 1, as MAVLink does. Unset reads as 0."""
         return 0.0 if math.isnan(value := self.params[number - 1]) else value
+
+
+def action(command: Command, *params: float) -> Item:
+    """An item without a position."""
+    return Item(command, Frame.NO_POSITION, (*params, *[0.0] * (7 - len(params))))
+
+
+def stop(lat_lon_amsl: Sequence[float], hold_s: float, yaw_north_deg: float = math.nan) -> Item:
+    """A waypoint to come to rest at. PX4 1.18 can overrun a tight one that has no hold."""
+    latitude, longitude, altitude = lat_lon_amsl
+    place = round(latitude, 7), round(longitude, 7), round(altitude, 2)
+    return Item(
+        Command.WAYPOINT, Frame.AMSL, (hold_s, _STOP_RADIUS_M, 0, round(yaw_north_deg, 1), *place)
+    )
+
+
+def takeoff(lat_lon_amsl: Sequence[float]) -> Item:
+    return Item(Command.TAKEOFF, Frame.AMSL, (0, 0, 0, *stop(lat_lon_amsl, 0).params[3:]))
+
+
+def speed(speed_m_s: float) -> Item:
+    return action(Command.CHANGE_SPEED, 1, round(speed_m_s, 2), -1)
 
 
 @dataclass(frozen=True)
@@ -99,6 +134,15 @@ class Zone:
 
 
 @dataclass(frozen=True)
+class Resumption:
+    """How a resumed mission maps to the whole one, whose shots and their ids it keeps."""
+
+    whole: "Route"
+    first_seq: int  # in the resumed mission: the last item before the whole one's take over
+    shift: int  # from the whole one's sequence numbers to the resumed one's
+
+
+@dataclass(frozen=True)
 class Route:
     path: Path
     items: tuple[Item, ...]
@@ -108,10 +152,11 @@ class Route:
     line: Line | None = None
     line_path: Path | None = None
     warnings: tuple[str, ...] = ()
+    resumes: "Resumption | None" = None
 
     @cached_property
     def frame(self) -> LocalFrame:
-        home = self.home
+        home = self.resumes.whole.home if self.resumes else self.home
         return self.line.frame if self.line else LocalFrame(home.latitude_deg, home.longitude_deg)
 
     @cached_property
@@ -126,19 +171,26 @@ class Route:
         places = np.array([(*item.params[4:6], self.amsl_m(item)) for item in moves.values()])
         return dict(zip(moves, self.frame.to_enu(*places.reshape(-1, 3).T), strict=True))
 
+    @property
+    def aims_camera(self) -> bool:
+        return any(item.command in AIMS for item in self.items)
+
     def amsl_m(self, item: Item) -> float:
         return item.params[6] + self.home.altitude_amsl_m * (item.frame == Frame.ABOVE_HOME)
 
     def gimbal_yaw_is_from_north(self, passed_seq: int) -> bool:
         """Whether the last item to aim the gimbal gave it a compass direction."""
-        for item in reversed(self.items[: passed_seq + 1]):
-            if item.command == Command.GIMBAL_PITCH_YAW:
-                return bool(int(item.param(5)) & _YAW_LOCK_FLAG)
-            if item.command in (Command.MOUNT_CONTROL, Command.ROI_NONE):
-                return False
-            if item.command in (Command.ROI_LOCATION, Command.ROI_NEXT_WAYPOINT, Command.ROI):
-                return item.command != Command.ROI or item.param(1) != 0
-        return False
+        item = self.latest(AIMS, passed_seq)
+        if item is None or item.command in (Command.MOUNT_CONTROL, Command.ROI_NONE):
+            return False
+        if item.command == Command.GIMBAL_PITCH_YAW:
+            return bool(int(item.param(5)) & _YAW_LOCK_FLAG)
+        return item.command != Command.ROI or item.param(1) != 0
+
+    def latest(self, commands: Collection[Command], passed_seq: int) -> Item | None:
+        return next(
+            (i for i in reversed(self.items[: passed_seq + 1]) if i.command in commands), None
+        )
 
     def fence_items(self) -> list[Item]:
         items = []

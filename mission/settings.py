@@ -1,15 +1,21 @@
 """The TOML file that describes the aircraft. Every key has a working default."""
 
 from pathlib import Path
+from typing import Annotated, Literal
 
 import tomli
 from pydantic import ConfigDict, Field
 
 from line.camera import Lens
-from line.files import Validated, parse_as, read_limited
+from line.files import Validated, parse_as, read_text
 from telemetry.zmq_link import DEFAULT_URL
 
 DEFAULT_PATH = Path("~/.config/spanwatch/aircraft.toml")
+
+
+_Offset = Annotated[float, Field(ge=-5, le=5)]
+_Bend = Annotated[float, Field(ge=-2, le=2)]
+Layout = Literal["flat", "triangle", "double"]
 
 
 class _Section(Validated):
@@ -26,6 +32,13 @@ class CameraSettings(_Section):
     fixed_pitch_deg: float = Field(default=-20.0, ge=-90, le=90)
     fixed_yaw_deg: float = Field(default=0.0, ge=-180, le=180)
     aim_error_deg: float = Field(default=1.0, ge=0.05, le=20)
+    gimbal: bool = True
+    shutter_delay_s: float = Field(default=0.0, ge=0, le=5)
+    exposure_s: float = Field(default=0.0005, ge=1e-6, le=1)
+    interval_s: float = Field(default=0.5, ge=0.1, le=60)
+    offset_frd_m: tuple[_Offset, _Offset, _Offset] = (0, 0, 0)
+    distortion: tuple[_Bend, _Bend, _Bend, _Bend, _Bend] = (0, 0, 0, 0, 0)
+    trigger: tuple[str, ...] = ()
 
     @property
     def lens(self) -> Lens:
@@ -46,13 +59,53 @@ class Limits(_Section):
     lowest_height_m: float = Field(default=2, ge=-2000, le=100)
     highest_height_m: float = Field(default=300, ge=10, le=5000)
     launch_offset_m: float = Field(default=500, ge=1, le=20_000)
-    launch_height_offset_m: float = Field(default=15, ge=1, le=2000)
+    launch_height_offset_m: float = Field(default=10, ge=1, le=2000)
+    ground_clearance_m: float = Field(default=8, ge=1, le=200)
+    ceiling_m: float = Field(default=120, ge=10, le=5000)
+    swing_deg: float = Field(default=10, ge=0, le=80)
+    position_error_m: float = Field(default=3, ge=0, le=50)
+    return_height_m: float | None = Field(default=None, ge=0, le=5000)
+    pixel_mm: float = Field(default=3, ge=0.1, le=1000)
+
+
+class FlightSettings(_Section):
+    endurance_min: float = Field(default=30, ge=1, le=600)
+    reserve_percent: float = Field(default=20, ge=0, le=90)
+    range_m: float = Field(default=1500, ge=50, le=15_000)
+    mission_items: int = Field(default=500, ge=30, le=10_000)
+    cruise_m_s: float = Field(default=5, ge=0.5, le=12)
+    hold_s: float = Field(default=2, ge=0.5, le=60)
+
+    @property
+    def percent_per_s(self) -> float:
+        return 100 / (60 * self.endurance_min)
+
+    @property
+    def usable_s(self) -> float:
+        return (100 - self.reserve_percent) / self.percent_per_s
+
+
+class LineSettings(_Section):
+    """None is worked out from the rest, but for the first three, which are never guessed."""
+
+    tower_height_m: float | None = Field(default=None, ge=5, le=400)
+    arm_width_m: float | None = Field(default=None, gt=0, le=100)
+    crossing_height_m: float | None = Field(default=None, gt=0, le=700)
+    layout: Layout = "flat"
+    insulator_m: float | None = Field(default=None, ge=0, le=15)
+    shield_wire: bool = True
+    inspect_shield_wire: bool = False
+    conductor_drop_m: float | None = Field(default=None, ge=0, le=100)
+    catenary_m: float = Field(default=1400, ge=50, le=10_000)
+    longest_span_m: float = Field(default=1000, ge=10, le=6000)
 
 
 class Settings(_Section):
     camera: CameraSettings = CameraSettings()
     links: LinkSettings = LinkSettings()
     limits: Limits = Limits()
+    flight: FlightSettings = FlightSettings()
+    line: LineSettings = LineSettings()
 
 
 def load_settings(path: Path | None) -> Settings:
@@ -60,9 +113,7 @@ def load_settings(path: Path | None) -> Settings:
         default = DEFAULT_PATH.expanduser()
         return load_settings(default) if default.exists() else Settings()
     try:
-        data = tomli.loads(read_limited(path).decode("utf-8-sig"))
-    except (tomli.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise ValueError(
-            f"{path}: not valid TOML ({error}). Correct it and save it as UTF-8."
-        ) from None
+        data = tomli.loads(read_text(path))
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"{path}: not valid TOML ({error}). Correct it.") from None
     return parse_as(Settings, data, str(path), "docs/settings.md lists the keys")

@@ -1,13 +1,14 @@
 """The photos that a route plans, worked out from its camera items."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from line.geodesy import Array
-from mission.legs import Leg, item_durations_s, legs_of
-from mission.route import Command, Item, Route
+from mission.legs import Leg, ends_enu_m, item_durations_s, legs_of
+from mission.route import ENDINGS, Command, Item, Resumption, Route
 
 MAX_SHOTS = 100_000
 SHORTEST_INTERVAL_S = 0.1
@@ -24,6 +25,11 @@ class Shot:
     leg: Leg | None = None  # for a distance trigger: the leg that passes the place
     spacing_m: float = 0.0
 
+    @property
+    def due_seq(self) -> int:
+        """The item during which it is taken."""
+        return self.leg.seq if self.leg else self.after_seq
+
 
 @dataclass(frozen=True)
 class Series:
@@ -34,6 +40,7 @@ class Series:
     interval_s: float
     count: float  # infinite where only the stop ends it
     expected: int
+    number: int  # what its shots' ids start with: `seq`, in the whole mission
 
 
 @dataclass(frozen=True)
@@ -54,10 +61,12 @@ def _fires_once(item: Item) -> bool:
     )
 
 
-def plan_shots(route: Route) -> ShotPlan:
-    legs = [leg for leg in legs_of(route) if route.items[leg.seq].command != Command.RETURN]
+def plan_shots(route: Route, legs: list[Leg] | None = None) -> ShotPlan:
+    if route.resumes:
+        return _resumed(route.resumes)
+    legs = [leg for leg in legs or legs_of(route) if route.items[leg.seq].command != Command.RETURN]
     leg_seqs = [leg.seq for leg in legs]
-    durations_s = item_durations_s(route)
+    durations_s = item_durations_s(route, legs)
     shots: list[Shot] = []
     series: list[Series] = []
     here = route.home_enu_m
@@ -77,6 +86,37 @@ def plan_shots(route: Route) -> ShotPlan:
     return ShotPlan(shots, series)
 
 
+def shot_key(shot_id: str) -> tuple[int, int]:
+    seq, number = shot_id.split(".")
+    return int(seq), int(number)
+
+
+def _resumed(resumption: Resumption) -> ShotPlan:
+    """The whole mission's shots from the first unfinished one, at their new sequence numbers."""
+    whole = plan_shots(resumption.whole)
+
+    def moved(seq: int) -> int:
+        return max(seq + resumption.shift, resumption.first_seq)
+
+    def is_ahead(shot: Shot) -> bool:
+        return shot.due_seq + resumption.shift > resumption.first_seq
+
+    shots = [
+        replace(
+            shot,
+            after_seq=moved(shot.after_seq),
+            leg=shot.leg and replace(shot.leg, seq=moved(shot.leg.seq)),
+        )
+        for shot in filter(is_ahead, whole.shots)
+    ]
+    series = [
+        replace(each, seq=moved(each.seq), stop_seq=moved(each.stop_seq))
+        for each in whole.series
+        if each.stop_seq + resumption.shift > resumption.first_seq
+    ]
+    return ShotPlan(shots, series)
+
+
 def _too_many(item: Item) -> ValueError:
     return ValueError(
         f"{item.place}: the plan takes over {MAX_SHOTS} photos. Space them more widely."
@@ -84,7 +124,7 @@ def _too_many(item: Item) -> ValueError:
 
 
 def _next_seq(route: Route, seq: int, *commands: Command) -> int:
-    ending = {Command.RETURN, Command.LAND, *commands}
+    ending = {*ENDINGS, *commands}
     later = range(seq + 1, len(route.items))
     return next((n for n in later if route.items[n].command in ending), len(route.items))
 
@@ -99,15 +139,18 @@ def _distance_shots(route: Route, seq: int, legs: list[Leg]) -> list[Shot]:
     count = max(math.floor((ends_m[-1] - min(_END_MARGIN_M, spacing_m / 2)) / spacing_m), 0) + 1
     if count > MAX_SHOTS:
         raise _too_many(route.items[seq])
-    shots = []
-    for number in range(count):
-        index = int(np.searchsorted(ends_m, number * spacing_m))
-        leg = legs[index]
-        short_of_end = (ends_m[index] - number * spacing_m) / leg.level_length_m
-        place = leg.end_enu_m + short_of_end * (leg.start_enu_m - leg.end_enu_m)
-        after_seq = legs[index - 1].seq if index and legs[index - 1].seq < leg.seq else seq
-        shots.append(Shot(f"{seq}.{number}", after_seq, place[:2], leg, spacing_m))
-    return shots
+    along_m, (starts, ends) = np.arange(count) * spacing_m, ends_enu_m(legs)
+    indices = np.searchsorted(ends_m, along_m)
+    short_of_end = (ends_m[indices] - along_m) / np.diff(ends_m, prepend=0)[indices]
+    places = (ends[indices] + short_of_end[:, None] * (starts - ends)[indices])[:, :2]
+    after_seqs = [
+        seq,
+        *(before.seq if before.seq < leg.seq else seq for before, leg in pairwise(legs)),
+    ]
+    return [
+        Shot(f"{seq}.{number}", after_seqs[index], place, legs[index], spacing_m)
+        for number, (index, place) in enumerate(zip(indices.tolist(), places, strict=True))
+    ]
 
 
 def _series(route: Route, seq: int, durations_s: Array) -> Series | None:
@@ -126,4 +169,4 @@ def _series(route: Route, seq: int, durations_s: Array) -> Series | None:
             f"Set {SHORTEST_INTERVAL_S} s or more, or take one photo."
         )
     fitting = math.floor(durations_s[seq:stop_seq].sum() / interval_s) + 1
-    return Series(seq, stop_seq, interval_s, count, int(min(count, fitting)))
+    return Series(seq, stop_seq, interval_s, count, int(min(count, fitting)), seq)

@@ -42,10 +42,14 @@ class VehicleState:
     position: Position | None = None
     battery_percent: int | None = None
     gnss_error_hv_m: tuple[float, float] | None = None
+    fix_type: int | None = None
     unix_at_boot_s: float | None = None
     current_seq: int | None = None
     mission_state: int = mavlink.MISSION_STATE_UNKNOWN  # always so on PX4 1.15
     mission_reports: int = 0
+    mission_mark: tuple[int, int] | None = None  # its length and PX4's checksum of it
+    read_back_mark: tuple[int, int] | None = None
+    mission_replaced: bool = False
     passed_seq: int = -1  # the last item that the mission has done
     _reached_seq: int | None = field(default=None, repr=False)
     _left_mission_at_s: float = field(default=-math.inf, repr=False)
@@ -80,7 +84,7 @@ class VehicleState:
                 percent = packet.battery_remaining
                 self.battery_percent = percent if percent >= 0 else None
             case "GPS_RAW_INT":
-                known = packet.h_acc and packet.v_acc
+                self.fix_type, known = packet.fix_type, packet.h_acc and packet.v_acc
                 self.gnss_error_hv_m = (packet.h_acc / 1e3, packet.v_acc / 1e3) if known else None
             case "SYSTEM_TIME" if packet.time_unix_usec / 1e6 > _FIRST_PLAUSIBLE_UNIX_S:
                 self.unix_at_boot_s = packet.time_unix_usec / 1e6 - packet.time_boot_ms / 1e3
@@ -109,4 +113,12 @@ class VehicleState:
         self.passed_seq = packet.seq - 1 if went_back else max(self.passed_seq, packet.seq - 1)
         self.current_seq, self.mission_state = packet.seq, packet.mission_state
         self.mission_reports += 1
+        self.mission_mark = packet.total, _mission_id(packet)
+        self.mission_replaced |= self.read_back_mark not in (None, self.mission_mark)
         self._resuming = False
+
+
+def _mission_id(packet: Packet) -> int:
+    """An extension that pymavlink does not decode. MAVLink 2 cuts a payload's trailing zeros."""
+    data = packet.get_msgbuf()
+    return int.from_bytes(data[10 : 10 + data[1]][6:10], "little") if data[0] == 0xFD else 0

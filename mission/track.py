@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from line.camera import attitude, gimbal_attitude, gimbal_yaw_is_from_north, yaw_pitch_roll_deg
+from line.camera import (
+    attitude,
+    gimbal_attitude,
+    gimbal_yaw_is_from_north,
+    to_enu,
+    yaw_pitch_roll_deg,
+)
+from line.geodesy import LocalFrame
 from mission.route import Route
 from mission.settings import CameraSettings
 from mission.state import VehicleState
@@ -45,7 +52,7 @@ def _bracket(samples: Sequence[tuple[Any, ...]], column: int, at: float) -> tupl
 
 class Track:
     def __init__(self, route: Route, state: VehicleState, camera: CameraSettings) -> None:
-        self._route, self._state, self._camera = route, state, camera
+        self.route, self._state, self._camera = route, state, camera
         self._places: deque[_Place] = deque(maxlen=_KEPT_SAMPLES)
         self._vehicle: deque[_Turn] = deque(maxlen=_KEPT_SAMPLES)
         self._gimbal: deque[_Turn] = deque(maxlen=_KEPT_SAMPLES)
@@ -53,6 +60,10 @@ class Track:
     @property
     def has_data(self) -> bool:
         return bool(self._places and self._vehicle)
+
+    @property
+    def has_gimbal(self) -> bool:
+        return self.has_data and self._has_gimbal(self._places[-1].boot_s)
 
     def update(self, packet: Packet, arrived_s: float) -> None:
         """Call after the state has had the same packet."""
@@ -71,7 +82,7 @@ class Track:
         elif kind == "GIMBAL_DEVICE_ATTITUDE_STATUS" and self._places and _is_rotation(packet.q):
             from_north = gimbal_yaw_is_from_north(packet.flags)
             if from_north is None:
-                from_north = self._route.gimbal_yaw_is_from_north(self._state.passed_seq)
+                from_north = self.route.gimbal_yaw_is_from_north(self._state.passed_seq)
             own_clock = packet.get_srcComponent() != 1  # a gimbal counts from its own boot
             boot_s = self._places[-1].boot_s if own_clock else packet.time_boot_ms / 1e3
             self._gimbal.append(_Turn(boot_s, packet.q, from_north))
@@ -85,7 +96,11 @@ class Track:
         return all(stream[-1].boot_s >= boot_s for stream in streams)
 
     def _has_gimbal(self, boot_s: float) -> bool:
-        return bool(self._gimbal) and self._gimbal[-1].boot_s > boot_s - _GIMBAL_SILENT_S
+        return (
+            self._camera.gimbal
+            and bool(self._gimbal)
+            and self._gimbal[-1].boot_s > boot_s - _GIMBAL_SILENT_S
+        )
 
     def _boot_s(self, monotonic_s: float) -> float:
         """Arrival times tie the two clocks, so the autopilot's may run at any rate."""
@@ -108,7 +123,12 @@ class Track:
             end.speed_m_s * (doubt_s + _LINK_DELAY_S) + _ACCELERATION_M_S2 * gap_s**2 / 8
         )
 
-        camera, swing_deg = self._camera_attitude(boot_s)
+        vehicle, camera, swing_deg = self._attitudes(boot_s)
+        if any(self._camera.offset_frd_m):
+            offset_enu_m = to_enu(vehicle, self._camera.offset_frd_m) + [0, 0, altitude]
+            latitude, longitude, altitude = LocalFrame(latitude, longitude).to_geodetic(
+                offset_enu_m
+            )
         unix_at_boot_s = self._state.unix_at_boot_s
         return PhotoPose(
             latitude,
@@ -122,16 +142,19 @@ class Track:
             *(self._state.gnss_error_hv_m or _UNSTATED_GNSS_ERROR_HV_M),
             timing_error_m,
             float(np.hypot(self._camera.aim_error_deg, swing_deg / 3)),
+            self._camera.distortion if any(self._camera.distortion) else (),
         )
 
-    def _camera_attitude(self, boot_s: float) -> tuple[Rotation, float]:
-        """And the angle through which it swung between the samples on either side."""
+    def _attitudes(self, boot_s: float) -> tuple[Rotation, Rotation, float]:
+        """The aircraft's and the camera's, and how far that swung between the nearest samples."""
         vehicle, swing_deg = _turned(self._vehicle, boot_s, Rotation.identity())
         if self._has_gimbal(boot_s):
-            return _turned(self._gimbal, boot_s, vehicle)
-        return vehicle * attitude(
-            self._camera.fixed_yaw_deg, self._camera.fixed_pitch_deg
-        ), swing_deg
+            return vehicle, *_turned(self._gimbal, boot_s, vehicle)
+        return (
+            vehicle,
+            vehicle * attitude(self._camera.fixed_yaw_deg, self._camera.fixed_pitch_deg),
+            swing_deg,
+        )
 
 
 def _is_rotation(quaternion: Sequence[float]) -> bool:

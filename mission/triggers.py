@@ -13,14 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from line.geodesy import Array
-from mission.route import Command, Route
-from mission.shots import Series, Shot, ShotPlan
+from mission.route import DELAYS, ENDINGS, Route
+from mission.shots import Series, Shot, ShotPlan, shot_key
 from mission.state import Position, VehicleState
 
 _REACH_M = 15.0  # PX4's stock acceptance radius is 10 m
 _AT_REST_M_S = 0.3
 _ARRIVED_M = 1.5
 _SILENCE_S = 2.0
+_MOST_RETAKES, _RETAKE_S = 2, 0.4
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,16 @@ class Cue:
 class Triggers:
     def __init__(self, route: Route, plan: ShotPlan, taken: Iterable[str] = ()) -> None:
         self._route, self._plan, self._taken = route, plan, set(taken)
-        endings = (Command.RETURN, Command.LAND)
-        self.last_seq = max(n for n, item in enumerate(route.items) if item.command not in endings)
+        self.last_seq = max(n for n, item in enumerate(route.items) if item.command not in ENDINGS)
         self._passed_seq = -1
         self._previous: Position | None = None
         self._queues = self._queued(plan.shots)
+        self._stills = {shot_key(shot.id)[0]: shot for shot in plan.shots if not shot.leg}
         self._next_at_s: dict[int, float] = {}
+        self._held_since_s: dict[int, float] = {}
         self._counts = {
             series.seq: 1
-            + max((int(n) for s, n in map(_split, self._taken) if s == series.seq), default=-1)
+            + max((int(n) for s, n in map(shot_key, self._taken) if s == series.number), default=-1)
             for series in plan.series
         }
 
@@ -49,13 +51,13 @@ class Triggers:
         queues: dict[int, deque[Shot]] = {}
         for shot in shots:
             if shot.id not in self._taken:
-                queues.setdefault(_split(shot.id)[0], deque()).append(shot)
+                queues.setdefault(shot_key(shot.id)[0], deque()).append(shot)
         return list(queues.values())
 
     def due(self, state: VehicleState) -> list[Cue]:
         position, previous = state.position, self._previous
         self._previous = position
-        if position is None or not state.armed:
+        if position is None or not state.armed or state.mission_replaced:
             return []
         if state.passed_seq < self._passed_seq:
             self._queues = self._queued(
@@ -92,6 +94,28 @@ class Triggers:
                     yield Cue(shot.id)
         self._queues = [queue for queue in self._queues if queue]
 
+    def again(self, shot_id: str, taken_boot_s: float, state: VehicleState) -> list[Cue]:
+        """Another try at a still, if the plan's own delay after it has time left for one."""
+        seq, number = shot_key(shot_id)
+        still, again = self._stills.get(seq), f"{seq}.{number + 1}"
+        if not still or not state.position or number >= _MOST_RETAKES or again in self._taken:
+            return []
+        holds = [
+            i
+            for i in self._route.items[still.after_seq + 1 : still.after_seq + 2]
+            if i.command in DELAYS
+        ]
+        if not number:
+            self._held_since_s[seq] = taken_boot_s
+        ends_s = self._held_since_s.get(seq, -math.inf) + sum(item.param(1) for item in holds)
+        in_charge = (
+            not (state.paused or state.mission_replaced) and state.passed_seq == still.after_seq
+        )
+        if not in_charge or state.position.boot_s > ends_s - _RETAKE_S:
+            return []
+        self._taken.add(again)
+        return [Cue(again)]
+
     def _is_abeam(self, shot: Shot, here: Array, velocity: Array) -> bool:
         """At the closest approach, which is short of the place where PX4 cuts a corner."""
         assert shot.leg
@@ -127,9 +151,9 @@ class Triggers:
         self._counts[series.seq] = numbers.stop
         self._next_at_s[series.seq] = due_s + len(numbers) * series.interval_s
         lost = [
-            Cue(f"{series.seq}.{n}", "the autopilot was not heard in time") for n in numbers[:-1]
+            Cue(f"{series.number}.{n}", "the autopilot was not heard in time") for n in numbers[:-1]
         ]
-        return [*lost, Cue(f"{series.seq}.{numbers[-1]}")]
+        return [*lost, Cue(f"{series.number}.{numbers[-1]}")]
 
     @property
     def finished(self) -> bool:
@@ -143,10 +167,5 @@ class Triggers:
             count = self._counts[series.seq]
             stopped = self._passed_seq >= min(series.stop_seq, self.last_seq)
             wanted = min(series.expected, 1) if stopped else series.expected
-            shots += [f"{series.seq}.{number}" for number in range(count, wanted)]
+            shots += [f"{series.number}.{number}" for number in range(count, wanted)]
         return shots
-
-
-def _split(shot_id: str) -> tuple[int, int]:
-    seq, number = shot_id.split(".")
-    return int(seq), int(number)

@@ -121,12 +121,34 @@ class Vehicle:
             "rally points": (2, m.upload_rally_points, m.download_rallypoints),
         }[kind]
 
-    async def return_height_m(self) -> float:
-        return float(
-            await self._call(
-                "Reading RTL_RETURN_ALT", self._param.get_param_float, "RTL_RETURN_ALT"
+    async def parameter(self, name: str, is_float: bool) -> float | None:
+        read = self._param.get_param_float if is_float else self._param.get_param_int
+        with suppress(VehicleError):
+            return float(await self._call(f"Reading {name}", read, name))
+        return None
+
+    async def return_home(self) -> None:
+        await self._call("Commanding the return", self._action.return_to_launch)
+
+    def do(self, item: Item, altitude_amsl_m: float) -> None:
+        """Sends a mission item as a command. COMMAND_INT keeps a position's precision."""
+        fields = {
+            "target_system": self._system_id,
+            "target_component": 1,
+            "command": int(item.command),
+        }
+        if item.frame == Frame.NO_POSITION:
+            self.send("COMMAND_LONG", fields | {f"param{n}": item.param(n) for n in range(1, 8)})
+        else:
+            place = {
+                "x": round(item.param(5) * 1e7),
+                "y": round(item.param(6) * 1e7),
+                "z": altitude_amsl_m,
+            }
+            self.send(
+                "COMMAND_INT",
+                fields | place | {"command": int(Command.ROI_LOCATION), "frame": int(Frame.AMSL)},
             )
-        )
 
     async def rewind_mission(self) -> None:
         await self._call("Going to the first item", self._missions.set_current_mission_item, 0)

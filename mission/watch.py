@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,18 +11,27 @@ import numpy as np
 
 from mission import launch
 from mission.capture import Capture
+from mission.clearance import closest_approach
 from mission.courier import Courier, Progress
+from mission.coverage import Coverage, coverage_of
 from mission.feed import Feed, until
-from mission.route import Command, Route
-from mission.shots import plan_shots
+from mission.legs import Leg
+from mission.route import ENDINGS, Route
+from mission.settings import Limits
+from mission.shots import plan_shots, shot_key
 from mission.state import Mode, VehicleState
+from mission.steward import LOW_BATTERY, Steward
 from mission.triggers import Triggers
+from mission.vehicle import VehicleError
+from mission.walls import Walls
+from perception.quality import NO_WIRE
 from telemetry.messages import Finding, Phase
-from telemetry.record import Counts, FlightRecord
+from telemetry.record import Counts, FlightRecord, Photo
 
 _TICK_S = 0.1
 _AUTOPILOT_SILENT_S = 3.0
 _GIVE_UP_S = 120.0
+_REPLACED = "the mission on the aircraft was replaced"
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,7 @@ class Snapshot:
     problem: str | None
 
 
-class Operator(launch.Crew, Protocol):
+class Operator(launch.Pilot, Protocol):
     def show(self, snapshot: Snapshot) -> None: ...
 
 
@@ -42,39 +53,108 @@ class Outcome:
     counts: Counts
     findings: list[Finding]
     missed: dict[str, str]
+    spoiled: dict[str, str]  # shots whose photos are all dark, bright or blurred
+    coverage: Coverage | None
     cut_short: str | None = None  # why the mission was not flown to its end
 
 
 class Watch:
     def __init__(
-        self, route: Route, feed: Feed, courier: Courier, operator: Operator, record: FlightRecord
+        self,
+        route: Route,
+        limits: Limits,
+        feed: Feed,
+        courier: Courier,
+        operator: Operator,
+        record: FlightRecord,
     ) -> None:
-        self._route, self._state, self._courier = route, feed.state, courier
+        self._route, self._limits, self._state, self._courier = route, limits, feed.state, courier
         self._operator, self._record = operator, record
-        shots = plan_shots(route)
-        self._planned = shots.expected
-        self.triggers = Triggers(route, shots, (photo.shot for photo in record.photos()))
+        self.shots = plan_shots(route)
+        self._all_shots = plan_shots(route.resumes.whole) if route.resumes else self.shots
+        self._walls = route.line and Walls.of(route.line, limits.swing_deg)
+        self.triggers = Triggers(route, self.shots, (photo.shot for photo in record.photos()))
         record.export_findings()
+        self._export_coverage(record.photos())
 
     def fire(self, capture: Capture) -> None:
-        for cue in self.triggers.due(self._state):
+        cues = self.triggers.due(self._state)
+        for photo in self._courier.wanting_another:
+            cues += self.triggers.again(photo.shot, photo.pose.boot_s, self._state)
+        for cue in cues:
             capture.start(cue)
 
-    async def follow(self, capture: Capture) -> str | None:
+    async def follow(self, capture: Capture, steward: Steward | None) -> str | None:
         """Until the aircraft is down, or hovers at the end. Says why if that is too soon."""
-        state = self._state
-        lands = any(item.command in (Command.RETURN, Command.LAND) for item in self._route.items)
+        state, trouble = self._state, None
+        lands = any(item.command in ENDINGS for item in self._route.items)
         while state.armed and (lands or not self.triggers.finished):
             silent_s = time.monotonic() - state.heard_at_s
             if silent_s > _GIVE_UP_S:
                 return f"the autopilot was silent for {_GIVE_UP_S:g} s"
-            self._publish(_phase(state, silent_s, self.triggers.last_seq), capture.last_problem)
+            phase = _phase(state, silent_s, self.triggers.last_seq)
+            if steward and phase != Phase.NO_AUTOPILOT:
+                try:
+                    await steward.step()
+                except VehicleError as error:
+                    trouble = f"{error} The battery is low: the pilot must return."
+            news = self._news(phase, bool(steward and steward.sent_home))
+            self._publish(phase, trouble or news or capture.last_problem)
             await asyncio.sleep(_TICK_S)
         if state.armed:
             self._operator.tell(
                 "The mission is over and the aircraft is hovering. The pilot must land it."
             )
-        return None if state.passed_seq >= self.triggers.last_seq else "the aircraft landed early"
+        if state.mission_replaced:
+            return _REPLACED
+        if state.passed_seq >= self.triggers.last_seq or (
+            self._route.line and not self.triggers.outstanding()
+        ):
+            return None
+        return LOW_BATTERY if steward and steward.sent_home else "the aircraft landed early"
+
+    def _news(self, phase: Phase, sent_home: bool) -> str | None:
+        if self._state.mission_replaced:
+            return f"No more photos or commands, as {_REPLACED}."
+        if sent_home and phase == Phase.RETURNING:
+            return f"Returning, as {LOW_BATTERY}."
+        if phase == Phase.INTERRUPTED and (obstacle := self._in_the_way()):
+            return f"DO NOT RESUME from here: PX4 would fly straight, too near {obstacle}."
+        return None
+
+    def _in_the_way(self) -> str | None:
+        """Of a resumed mission, which goes to the next waypoint or, in a pass, the last one."""
+        position, stops = self._state.position, self._route.stops_enu_m
+        if not (position and self._walls):
+            return None
+        here = self._route.frame.to_enu(
+            position.latitude_deg, position.longitude_deg, position.altitude_amsl_m
+        )
+        after = bisect_right(seqs := list(stops), self._state.passed_seq)
+        legs = [Leg(seq, here, stops[seq], 1) for seq in seqs[max(after - 1, 0) : after + 1]]
+        closest = closest_approach(legs, self._walls)
+        return closest.obstacle if closest.distance_m < self._limits.clearance_m else None
+
+    def _export_coverage(self, photos: list[Photo]) -> Coverage | None:
+        if not self._route.line:
+            return None
+        missed, places_en_m = self._record.missed(), defaultdict(list)
+        for shot in self._all_shots.shots:
+            if shot.id in missed:
+                places_en_m[missed[shot.id]].append(shot.place_en_m)
+        coverage = coverage_of(self._route.line, photos, places_en_m, self._limits.pixel_mm)
+        coverage.write(self._record.folder)
+        return coverage
+
+    def _spoiled(self, photos: list[Photo]) -> dict[str, str]:
+        stills = {shot.id for shot in self._all_shots.shots if not shot.leg}
+        flaws: dict[str, list[str | None]] = defaultdict(list)
+        for photo in photos:
+            first_try = f"{shot_key(photo.shot)[0]}.0"
+            flaws[first_try if first_try in stills else photo.shot].append(photo.flaw)
+        return {
+            shot: str(each[-1]) for shot, each in flaws.items() if not {None, NO_WIRE} & set(each)
+        }
 
     async def drain(self, linger_s: float) -> Outcome:
         """Waits for the detector, then for the ground for as long as it keeps answering."""
@@ -93,18 +173,25 @@ class Watch:
         self._publish(Phase.FINISHED)
         await asyncio.sleep(0.7)  # for the last status to leave
         self._record.export_findings()
-        return Outcome(self._record.counts(), self._record.findings(), self._record.missed())
+        record, photos = self._record, self._record.photos()
+        return Outcome(
+            record.counts(),
+            record.findings(),
+            record.missed(),
+            self._spoiled(photos),
+            self._export_coverage(photos),
+        )
 
     def _publish(self, phase: Phase, problem: str | None = None) -> None:
         courier, position, line = self._courier, self._state.position, self._route.line
         tower = courier.progress.tower
         if line and position and phase == Phase.INSPECTING:
             here = line.frame.to_enu(position.latitude_deg, position.longitude_deg, 0.0)
-            feet = np.array(list(line.feet_enu_m.values()))
+            feet = np.array([line.feet_enu_m[each.id] for each in line.towers])
             tower = int(np.linalg.norm((feet - here)[:, :2], axis=1).argmin()) + 1
         counts = courier.counts
         over = phase in (Phase.PROCESSING, Phase.FINISHED)
-        planned = max(counts.photos + counts.missed, 0 if over else self._planned)
+        planned = max(counts.photos + counts.missed, 0 if over else self._all_shots.expected)
         courier.progress = Progress(phase, tower, len(line.towers) if line else 0, planned)
         heard_at_s = courier.ground_heard_at_s
         if not courier.detector_alive:
@@ -126,6 +213,8 @@ class Watch:
 def _phase(state: VehicleState, silent_s: float, last_seq: int) -> Phase:
     if silent_s > _AUTOPILOT_SILENT_S:
         return Phase.NO_AUTOPILOT
+    if state.mission_replaced:
+        return Phase.INTERRUPTED
     if state.passed_seq >= last_seq or state.in_mode(Mode.RETURN, Mode.LAND):
         return Phase.RETURNING
     if state.paused:

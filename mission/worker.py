@@ -5,38 +5,69 @@ import os
 import signal
 import time
 from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import cv2
+import numpy as np
+
+from mission.findings import Findings
 from mission.folder import stored_route
+from perception.labels import DEFECT_LABELS
+from perception.photos import read_photo
+from perception.quality import NO_WIRE, flaw
 from telemetry.record import FlightRecord
+
+if TYPE_CHECKING:
+    from perception.pipeline import Pipeline
 
 _IDLE_S = 0.02
 _MOST_RESTARTS = 3
 _NICENESS = 5  # the flight loop comes first
 
 
-def _work(folder: Path, weights: Path, parent: Connection) -> None:
-    """Runs until the parent closes its end of the pipe, or dies."""
+@dataclass(frozen=True)
+class Trial:
+    size_wh: tuple[int, int]
+    seconds: float
+    flaw: str | None
+
+
+def _work(weights: Path, parent: Connection) -> None:
+    """Tries the photos that it is sent until it is sent a folder, and ends when the pipe does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(_NICENESS)
-    from mission.findings import Findings  # only this process loads the runtime
-    from perception.model_files import fingerprint
-    from perception.photos import read_photo
+    from perception.model_files import fingerprint  # only this process loads the runtime
     from perception.pipeline import Pipeline
 
-    try:
-        pipeline, weights_id = Pipeline(weights), fingerprint(weights)
-    except ValueError as error:
-        parent.send(str(error))
-        return
+    with suppress(EOFError, ConnectionError):
+        try:
+            pipeline, weights_id = Pipeline(weights), fingerprint(weights)
+        except ValueError as error:
+            parent.send(str(error))
+            return
+        parent.send(None)
+        while isinstance(order := parent.recv(), bytes):
+            parent.send(_trial(pipeline, order))
+        _serve(order, pipeline, weights_id, parent)
+
+
+def _trial(pipeline: "Pipeline", jpeg: bytes) -> Trial | str:
+    began_s = time.monotonic()
+    if (image := cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)) is None:
+        return "its test photo is not a whole JPEG"
+    perceived = pipeline(image)
+    return Trial(perceived.size_wh, time.monotonic() - began_s, flaw(image, perceived.wires))
+
+
+def _serve(folder: Path, pipeline: "Pipeline", weights_id: str, parent: Connection) -> None:
     route = stored_route(folder)
     with closing(FlightRecord(folder)) as record:
         findings = Findings(
             record.flight, route.frame, route.line, pipeline.thresholds, record.sightings()
         )
-        with suppress(BrokenPipeError):
-            parent.send(None)
         while not parent.poll():
             for photo in (waiting := record.photos(only_waiting=True, limit=1)):
                 try:
@@ -46,7 +77,13 @@ def _work(folder: Path, weights: Path, parent: Connection) -> None:
                     continue
                 perceived = pipeline(image)
                 detections, changed = findings.add_photo(photo.pose, perceived)
-                record.finish_photo(photo, weights_id, len(perceived.wires), detections, changed)
+                found_flaw = flaw(image, perceived.wires)
+                is_bad = found_flaw is not None and (
+                    found_flaw != NO_WIRE or route.line is not None
+                )
+                is_doubtful = any(d.label in DEFECT_LABELS and not d.finding for d in detections)
+                judged = replace(photo, wires=len(perceived.wires), flaw=found_flaw)
+                record.finish_photo(judged, weights_id, detections, changed, is_bad or is_doubtful)
                 if changed:
                     record.export_findings()
             if not waiting:
@@ -54,8 +91,8 @@ def _work(folder: Path, weights: Path, parent: Connection) -> None:
 
 
 class Worker:
-    def __init__(self, folder: Path, weights: Path) -> None:
-        self._arguments = folder, weights
+    def __init__(self, weights: Path) -> None:
+        self._weights, self._folder = weights, list[Path]()
         self._deaths = 0
         self._processed = 0
         self._start()
@@ -63,17 +100,40 @@ class Worker:
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_work, args=(*self._arguments, theirs), daemon=True)
+        self._process = context.Process(target=_work, args=(self._weights, theirs), daemon=True)
         self._process.start()
         theirs.close()
+        self._is_ready = False
+        for folder in self._folder:
+            self._send(folder)
+
+    def _send(self, order: bytes | Path) -> None:
+        with suppress(ConnectionError):  # a dead worker is noticed by whoever waits for it
+            self._pipe.send(order)
+
+    def _answer(self) -> Any:
+        try:
+            answer = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            raise RuntimeError("The detector stopped while starting.") from None
+        if isinstance(answer, str):
+            raise ValueError(answer)
+        return answer
 
     def wait_until_ready(self) -> None:
-        try:
-            refusal = self._pipe.recv()
-        except EOFError:
-            raise RuntimeError("The detector stopped while starting.") from None
-        if refusal:
-            raise ValueError(refusal)
+        if not self._is_ready:
+            self._answer()
+            self._is_ready = True
+
+    def try_photo(self, jpeg: bytes) -> Trial:
+        self.wait_until_ready()
+        self._send(jpeg)
+        trial: Trial = self._answer()
+        return trial
+
+    def serve(self, folder: Path) -> None:
+        self._folder = [folder]
+        self._send(folder)
 
     def tend(self, processed: int) -> bool:
         """Restarts a dead worker. False once it has died several times on one photo."""

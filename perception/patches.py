@@ -15,6 +15,9 @@ WIRE_PX = 8  # a wire's width in a patch
 _OVERLAP = 0.2
 _MAX_ZOOM = 1.25  # enlarging a thin wire further would add patches and no detail
 
+_MAX_SHRINK = 3.5  # shrinking further would erase a 3 px strand, so a thick wire stays thicker
+_WIDEST_PX = 18
+
 
 @dataclass(frozen=True)
 class Strip:
@@ -35,9 +38,14 @@ class Strip:
         return np.asarray(self.centres_xy[columns] + across_px[:, None] * normals)
 
 
+def step_for(width_px: float) -> float:
+    """Photo pixels per patch pixel."""
+    return max(min(width_px / WIRE_PX, _MAX_SHRINK), width_px / _WIDEST_PX, 1 / _MAX_ZOOM)
+
+
 def straighten(image: MatLike, wire: Wire, size_wh: tuple[int, int] = PATCH_WH) -> Strip:
     """One remap for the whole wire, so that overlapping patches share the work."""
-    step_px = max(wire.width_px / WIRE_PX, 1 / _MAX_ZOOM)
+    step_px = step_for(wire.width_px)
     samples = math.ceil(step_px / 1.3)  # per strip pixel and axis, so that no strand falls between
     centres_xy = wire.resampled(step_px / samples)
     missing = max(size_wh[0] * samples - len(centres_xy), -len(centres_xy) % samples)

@@ -13,6 +13,8 @@ from perception.results import Wire
 from perception.runtimes.cpu import CpuNetwork
 from perception.wires import extract_wires
 
+MASK_SPREAD_PX = 2.2  # labels, and so masks, are wider than the wire: the two add in quadrature
+
 
 class WireSegmenter:
     def __init__(self, weights: Path) -> None:
@@ -20,7 +22,7 @@ class WireSegmenter:
         self._network = CpuNetwork(weights / "wires.onnx")
 
     def shrink(self, image: MatLike) -> MatLike:
-        return resized(image, min(self.settings.long_side_px[1] / max(image.shape), 1), 8)
+        return resized(image, min(self.settings.long_side_px[1] / max(image.shape), 1), 16)
 
     def log_odds(self, small: MatLike) -> MatLike:
         """At half the size of `small`, and shifted so that zero is the threshold."""
@@ -36,4 +38,11 @@ def wires_in(log_odds: MatLike, size_wh: tuple[int, int]) -> list[Wire]:
     """The wires of a photo of the given size."""
     mask = wire_mask(log_odds, (2 * log_odds.shape[1], 2 * log_odds.shape[0]))
     scale_xy = np.divide(size_wh, mask.shape[::-1])
-    return [Wire(w.points_xy * scale_xy, w.width_px * scale_xy.mean()) for w in extract_wires(mask)]
+    return [
+        Wire(wire.points_xy * scale_xy, true_width_px(wire.width_px) * scale_xy.mean())
+        for wire in extract_wires(mask)
+    ]
+
+
+def true_width_px(mask_width_px: float) -> float:
+    return float(max(mask_width_px**2 - MASK_SPREAD_PX**2, 1) ** 0.5)

@@ -26,12 +26,24 @@ STOCK_PARAMS: dict[str, float] = {
     "MNT_MODE_OUT": 0,
     "NAV_ACC_RAD": 10.0,
     "RTL_RETURN_ALT": 30.0,
+    "RTL_TYPE": 0,
+    "RTL_CONE_ANG": 45,
+    "RTL_MIN_DIST": 10.0,
+    "NAV_RCL_ACT": 2,
+    "NAV_DLL_ACT": 0,
+    "GF_ACTION": 2,
+    "COM_LOW_BAT_ACT": 0,
+    "SIM_BAT_DRAIN": 60.0,
+    "SIM_BAT_MIN_PCT": 50.0,
 }
 INSPECTION_PARAMS: dict[str, float] = {
     "TRIG_MODE": 4,
     "MNT_MODE_IN": 4,
     "MNT_MODE_OUT": 0,
     "NAV_ACC_RAD": 2.0,
+    "COM_LOW_BAT_ACT": 3,
+    "SIM_BAT_MIN_PCT": 0.0,
+    "SIM_BAT_DRAIN": 1800.0,
 }
 _GIMBAL_ERROR_DEG = 0.2
 _COMPANION_LOST_S = 5.0
@@ -70,7 +82,7 @@ class Autopilot:
             LocalFrame(*home[:2]), home[2], self.params, self._commands, camera
         )
         self._lists = MissionLists(lambda: self.navigator.load(self._lists.held[0]))
-        self._streams = Streams(self.navigator, self._has_gimbal, seed)
+        self._streams = Streams(self.navigator, self.params, seed)
         self._gimbal_error = attitude(
             *np.random.default_rng([seed, 1]).normal(0, _GIMBAL_ERROR_DEG, 3)
         )
@@ -185,7 +197,7 @@ class Autopilot:
             self._lists.handle(packet, port)
         elif kind == "COMMAND_ACK":
             self._commands.acknowledge(packet.get_srcComponent(), packet.command)
-        elif kind == "COMMAND_LONG":
+        elif kind in ("COMMAND_LONG", "COMMAND_INT"):
             sender = packet.get_srcSystem(), packet.get_srcComponent()
             port.mav.command_ack_send(packet.command, self._obey(packet, port), 0, 0, *sender)
         elif kind == "PARAM_REQUEST_READ" and packet.param_id in self.params:
@@ -212,6 +224,14 @@ class Autopilot:
                 )
             case mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH:
                 done = nav.set_mode(Mode.RETURN)
+            case mavlink.MAV_CMD_DO_SET_ROI_LOCATION if command.get_type() == "COMMAND_INT":
+                nav.gimbal.execute(
+                    command, nav.frame.to_enu(command.x / 1e7, command.y / 1e7, command.z)
+                )
+                done = True
+            case mavlink.MAV_CMD_DO_MOUNT_CONTROL:
+                nav.gimbal.execute(command, nav.home_enu_m)
+                done = True
             case mavlink.MAV_CMD_REQUEST_MESSAGE:
                 if done := command.param1 == mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION:
                     blank = [0] * 8

@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,7 +13,7 @@ import numpy as np
 from cv2.typing import MatLike
 from scipy.spatial.transform import Rotation
 
-from line.camera import Lens, View
+from line.camera import Lens, View, to_enu
 from line.geodesy import Array, LocalFrame
 from sim.landscape import Landscape
 from sim.render import photograph, project
@@ -41,18 +41,32 @@ class Optics:
     lens: Lens
     size_wh: tuple[int, int]
     fixed_mount: Rotation  # used when the aircraft has no gimbal
+    has_gimbal: bool = True
+    offset_frd_m: Sequence[float] = (0, 0, 0)
+    distortion: Sequence[float] = ()
 
 
 def rendered_pictures(
-    solids: Solids, frame: LocalFrame, ground_enu_m: Array, optics: Optics, seed: int
+    solids: Solids,
+    frame: LocalFrame,
+    ground_enu_m: Array,
+    optics: Optics,
+    seed: int,
+    on_view: Callable[[View], None] = lambda _: None,
 ) -> Picture:
     landscape = Landscape(ground_enu_m, seed)
     width, height = optics.size_wh
 
     def picture(pose: TruePose) -> MatLike:
         position = frame.to_enu(pose.latitude_deg, pose.longitude_deg, pose.altitude_amsl_m)
-        aim = pose.vehicle_ned * optics.fixed_mount if pose.gimbal_ned is None else pose.gimbal_ned
-        view = View(position, aim, optics.lens.focal_px(width), optics.size_wh)
+        position += to_enu(pose.vehicle_ned, optics.offset_frd_m)
+        is_fixed = pose.gimbal_ned is None or not optics.has_gimbal
+        aim = pose.vehicle_ned * optics.fixed_mount if is_fixed else pose.gimbal_ned
+        on_view(
+            view := View(
+                position, aim, optics.lens.focal_px(width), optics.size_wh, optics.distortion
+            )
+        )
         backdrop = landscape.backdrop(view, (width // _BACKDROP_SHRINK, height // _BACKDROP_SHRINK))
         return photograph(project(solids, view), backdrop, optics.size_wh)
 

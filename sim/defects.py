@@ -13,6 +13,12 @@ _FILMS_BGR = (
     (235, 235, 235), (215, 220, 220), (35, 35, 35), (200, 120, 40), (50, 50, 200),
     (70, 140, 50), (60, 200, 225), (190, 180, 170),
 )  # fmt: skip
+_FILM_FORMS = (  # the least and the most of: width at the wire, length, and how much it flares
+    ((0.3, 0.45, -0.6), (0.8, 1.0, 0.4)),
+    ((0.3, 0.45, -0.6), (0.8, 1.0, 0.4)),
+    ((0.12, 0.45, 1.5), (0.2, 0.8, 3.0)),
+    ((0.15, 1.0, -0.3), (0.3, 1.7, 0.4)),
+)
 
 
 def strand_curves(rng: Generator) -> list[Array]:
@@ -67,16 +73,18 @@ def bird_nest(at_m: Array, rng: Generator) -> Part:
 
 
 def plastic_debris(at_m: Array, along: Array, rng: Generator) -> Part:
-    """A torn, creased sheet that hangs over a wire and blows to one side."""
+    """A creased sheet, bag or streamer that hangs over a wire and blows to one side."""
     part = Part("plastic_debris")
     colour_bgr = np.array(_FILMS_BGR[rng.integers(len(_FILMS_BGR))]) + rng.normal(0, 10, 3)
-    opacity, width_m, across = rng.uniform(0.7, 1), rng.uniform(0.3, 0.8), np.cross(along, UP)
+    opacity, across = rng.uniform(0.6, 1), np.cross(along, UP)
+    width_m, length_m, flare = rng.uniform(*_FILM_FORMS[rng.integers(len(_FILM_FORMS))])
     wind = rng.normal(0, 0.35) * along + rng.normal(0, 0.2) * across
-    for drop_m in (rng.uniform(0.2, 0.5), rng.uniform(0.45, 1.0)):
+    for drop_m in (rng.uniform(0.2, 0.5), length_m):
         u, v = np.meshgrid(np.linspace(-0.5, 0.5, 8), np.linspace(0, 1, 7), indexing="ij")
         fall = v * drop_m * rng.uniform(0.65, 1.1, (8, 1))
-        gather = 1 + rng.uniform(-0.7, 0.5) * v + 0.2 * np.sin(v * rng.uniform(3, 8))
-        grid = at_m + 0.015 * UP + (u * width_m * gather)[..., None] * along
+        gather = 1 + flare * np.sin(2.3 * v) + 0.25 * np.sin(v * rng.uniform(3, 9))
+        flutter_m = 0.08 * length_m * v * np.sin(v * rng.uniform(4, 10))
+        grid = at_m + 0.015 * UP + (u * width_m * gather + flutter_m)[..., None] * along
         grid += fall[..., None] * (wind * (0.5 + v[..., None]) - UP)
         grid += rng.normal(0, 0.022, grid.shape) * np.sqrt(v)[..., None]
         for left, right in pairwise(grid):

@@ -1,4 +1,4 @@
-"""The ground and sky behind the line: seeded fields, tracks and scrub on a sloping plane."""
+"""The ground and sky behind the line: seeded fields, tracks, sheds and scrub on a sloping plane."""
 
 import cv2
 import numpy as np
@@ -34,6 +34,10 @@ def _fields(rng: Generator) -> MatLike:
         cv2.fillConvexPoly(texture, corners.astype(np.int32), colour.tolist(), cv2.LINE_AA)
     for ends in rng.integers(0, _TEXELS, (5, 2, 2)).tolist():
         cv2.line(texture, ends[0], ends[1], (135, 150, 160), int(rng.integers(3, 20)), cv2.LINE_AA)
+    for centre in rng.integers(0, _TEXELS, (50, 2)).tolist():  # tarpaulins, bales and sheds
+        corners = cv2.boxPoints((centre, rng.uniform(4, 20, 2).tolist(), rng.uniform(0, 90)))
+        colour = rng.uniform(130, 235) * (1 - rng.uniform(0, 0.6, 3) * (rng.random() < 0.4))
+        cv2.fillConvexPoly(texture, corners.astype(np.int32), colour.tolist(), cv2.LINE_AA)
     for centre in rng.integers(0, _TEXELS, (260, 2)).tolist():
         bush = np.array([35, 70, 45]) * rng.uniform(0.6, 1.3)
         cv2.circle(texture, centre, int(rng.integers(3, 14)), bush.tolist(), -1, cv2.LINE_AA)

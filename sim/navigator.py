@@ -1,6 +1,7 @@
 """Flies a mission as PX4's navigator does: acceptance radius, holds, pauses and the return."""
 
 import math
+import zlib
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 
@@ -47,7 +48,7 @@ class Navigator:
         self.now_s = 0.0
         self.mode, self.armed = Mode.HOLD, False
         self.items: list[Packet] = []
-        self.current, self.reached = 0, -1
+        self.current, self.reached, self.mission_id = 0, -1, 0
         self.valid = self.started = self.finished = False
         self._speed_m_s = _CRUISE_M_S
         self._steps: _Steps = self._hold()
@@ -73,6 +74,7 @@ class Navigator:
             or any(self._place(item)[2] <= self.home_enu_m[2] for item in takeoffs)
         )
         self.items, self.started = items, False
+        self.mission_id = zlib.crc32(str([*map(str, items)]).encode())
         self.go_to_item(0)
 
     def go_to_item(self, seq: int) -> None:
@@ -170,12 +172,12 @@ class Navigator:
             yield from self._stay(place, 1.0)
 
     def _go_back_if_triggering(self) -> None:
-        """A resumed survey flies its leg again. The gimbal's angles come back, but no ROI does."""
+        """A resumed survey flies its leg again. Pitch and yaw items come back, but no ROI does."""
         if self.camera.spacing_m and self.camera.paused:
             earlier = [n for n in range(self.current) if self.items[n].command in _MOVES]
             self.current = earlier[-1] if earlier else 0
         for item in self.items[: self.current]:
-            if item.command in (205, 1000, 1001):
+            if item.command in (1000, 1001):
                 self.gimbal.execute(item, self.home_enu_m)
 
     def _move(self, item: Packet, place: Array) -> _Steps:

@@ -1,5 +1,6 @@
 """A line made solid, with defects planted by seed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,6 +30,7 @@ class Defect:
 class Scene:
     solids: Solids
     defects: list[Defect]
+    wires: Sequence[Wire] = ()  # as they truly hang
 
 
 def build_scene(line: Line, seed: int, defect_count: int = 10) -> Scene:
@@ -54,7 +56,7 @@ def build_scene(line: Line, seed: int, defect_count: int = 10) -> Scene:
                 planted.append(defect)
                 parts.append(part)
                 break
-    return Scene(Solids(parts), planted)
+    return Scene(Solids(parts), planted, wires)
 
 
 def _tangent(wire: Wire, fraction: float) -> Array:

@@ -1,12 +1,16 @@
-"""Writes the planted defects, and scores findings against them."""
+"""Writes the planted defects, and scores findings and coverage against the truth."""
 
 import json
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from line.camera import View
 from line.geodesy import Array, LocalFrame
+from line.model import Wire
 from sim.scene import Defect
 
 FOUND_WITHIN_M = 3.0
@@ -73,3 +77,28 @@ def score(truth_path: Path, findings_path: Path) -> Score:
         matched - len(best),
         missed,
     )
+
+
+class TrueCoverage:
+    """Which half metres of the true conductors were resolved, kept on disk for a resume."""
+
+    def __init__(self, wires: Sequence[Wire], pixel_mm: float, path: Path) -> None:
+        conductors = [wire.points(0.5) for wire in wires if wire.kind == "conductor"]
+        self._points_enu_m, self._pixel_m, self._path = (
+            np.vstack([np.empty((0, 3)), *conductors]),
+            pixel_mm / 1000,
+            path,
+        )
+        self._seen, self._lock = np.zeros(len(self._points_enu_m), bool), threading.Lock()
+        if path.exists() and len(earlier := np.fromfile(path, bool)) == len(self._seen):
+            self._seen = earlier
+
+    def add(self, view: View) -> None:
+        inside, pixel_m = view.shows(self._points_enu_m)
+        with self._lock:
+            self._seen |= inside & (pixel_m <= self._pixel_m)
+            self._seen.tofile(self._path)
+
+
+def true_coverage(path: Path) -> float | None:
+    return float(seen.mean()) if path.exists() and len(seen := np.fromfile(path, bool)) else None

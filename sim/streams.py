@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
@@ -14,12 +14,22 @@ from sim.wiring import Packet
 _POSITION_ERROR_M = 0.05
 _HEADING_ERROR_DEG = 0.3
 _READY_AFTER_S = 4.0
-_ENDURANCE_S = 1800.0
+
+
+class _MissionCurrent(mavlink.MAVLink_mission_current_message):  # type: ignore[misc]
+    """With PX4's checksum of the mission, an extension that pymavlink lacks."""
+
+    mission_id = 0
+
+    def _pack(
+        self, mav: object, crc_extra: int, payload: bytes, force_mavlink1: bool = False
+    ) -> bytes:
+        return bytes(super()._pack(mav, crc_extra, payload + self.mission_id.to_bytes(4, "little")))
 
 
 class Streams:
-    def __init__(self, navigator: Navigator, has_gimbal: bool, seed: int) -> None:
-        self._nav = navigator
+    def __init__(self, navigator: Navigator, params: Mapping[str, float], seed: int) -> None:
+        self._nav, self._params = navigator, params
         rng = np.random.default_rng(seed)
         self._position_error_m = rng.normal(0, _POSITION_ERROR_M, 3)
         self._heading_error_deg = rng.normal(0, _HEADING_ERROR_DEG)
@@ -37,7 +47,7 @@ class Streams:
             (self._system_time, 20, 20),
             (self._home, 40, 40),
         ]
-        if has_gimbal:
+        if params["MNT_MODE_IN"] >= 0:
             self.schedule.append((self._gimbal, 4, 20))
 
     @property
@@ -82,12 +92,17 @@ class Streams:
     def _mission_current(self) -> Packet:
         nav = self._nav
         mode = 1 if nav.mode == Mode.MISSION else 2
-        return mavlink.MAVLink_mission_current_message(
-            nav.current, len(nav.items) or 65535, nav.mission_state, mode
-        )
+        message = _MissionCurrent(nav.current, len(nav.items) or 65535, nav.mission_state, mode)
+        message.mission_id = nav.mission_id
+        return message
 
     def _system_status(self) -> Packet:
-        percent = max(round(100 * (1 - self.flown_s / _ENDURANCE_S)), 50)
+        percent = round(
+            max(
+                100 * (1 - self.flown_s / self._params["SIM_BAT_DRAIN"]),
+                self._params["SIM_BAT_MIN_PCT"],
+            )
+        )
         return mavlink.MAVLink_sys_status_message(
             0, 0, 0, 120, 16200, -1, percent, 0, 0, 0, 0, 0, 0
         )

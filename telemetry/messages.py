@@ -8,6 +8,8 @@ VERSION = 1
 MAX_BYTES = 128  # one MAVLink TUNNEL payload
 LABELS = ("broken_strand", "bird_nest", "plastic_debris", "branch")
 STATUS_TEXT_BYTES = 50
+TEST_FLIGHT = 0  # a status of this flight is preflight's test alert
+SILENT_AFTER_S = 7.0  # three statuses, and a little
 
 _HEAD = struct.Struct("<BBI")
 _FINDING = struct.Struct("<IHBHiiiIHI")

@@ -46,10 +46,10 @@ class Outbox:
                     if isinstance(ack := decode(payload), Ack) and ack.flight == status.flight:
                         self._record.acknowledge(ack)
                         self.heard_at_s = now_s
-        waiting = self._record.unacknowledged()
-        for sender in self._senders:
-            if now_s >= sender.free_at_s:
-                sender.free_at_s = now_s + self._send_next(sender, now_s, status, waiting)
+        rested = [sender for sender in self._senders if now_s >= sender.free_at_s]
+        waiting = self._record.unacknowledged() if rested else []
+        for sender in rested:
+            sender.free_at_s = now_s + self._send_next(sender, now_s, status, waiting)
 
     def _send_next(
         self, sender: _Sender, now_s: float, status: Status, waiting: list[Finding]

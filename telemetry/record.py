@@ -5,15 +5,14 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from telemetry.messages import LABELS, Ack, Finding, decode, encode
 from telemetry.storage import open_database, write_findings
 
 Stage = Literal["preparing", "flying", "ended"]
 
-FORMAT_VERSION = 1
-_SCHEMA = """
+_VERSION_1 = """
 CREATE TABLE flight (id INTEGER NOT NULL, stage TEXT NOT NULL DEFAULT 'preparing');
 CREATE TABLE photos (
     id INTEGER PRIMARY KEY, shot TEXT NOT NULL UNIQUE, file TEXT NOT NULL, pose TEXT NOT NULL,
@@ -26,6 +25,12 @@ CREATE TABLE detections (
 CREATE TABLE findings (
     number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, message BLOB NOT NULL,
     acknowledged INTEGER NOT NULL DEFAULT 0, announced INTEGER NOT NULL DEFAULT 0);
+"""
+_VERSION_2 = """
+ALTER TABLE photos ADD COLUMN flaw TEXT;
+ALTER TABLE photos ADD COLUMN wants_another INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE detections ADD COLUMN neighbours_xy TEXT;
+CREATE TABLE launches (mission TEXT NOT NULL);
 """
 
 
@@ -47,6 +52,7 @@ class PhotoPose:
     vertical_error_m: float
     timing_error_m: float
     aim_error_deg: float
+    distortion: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,16 @@ class Photo:
     shot: str
     path: Path
     pose: PhotoPose
+    state: str = "waiting"
+    wires: int | None = None
+    flaw: str | None = None
+
+    @property
+    def fault(self) -> str | None:
+        """Why it inspects nothing."""
+        if self.state != "done":
+            return "not processed" if self.state == "waiting" else "unreadable"
+        return self.flaw or (None if self.wires else "without a wire in view")
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,7 @@ class StoredDetection:
     box_xyxy: Sequence[float]
     anchor_xy: Sequence[float]  # the pixel that is located on the line
     finding: int | None = None
+    neighbours_xy: Sequence[Sequence[float]] | None = None  # of the other wires, abreast of it
 
 
 @dataclass(frozen=True)
@@ -82,11 +99,11 @@ class FlightRecord:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._db = open_database(folder / "flight.db", _SCHEMA, FORMAT_VERSION)
+        self._db = open_database(folder / "flight.db", [_VERSION_1, _VERSION_2])
         with self._db:
             self._db.execute(
                 "INSERT INTO flight (id) SELECT ? WHERE NOT EXISTS (SELECT * FROM flight)",
-                [secrets.randbits(32)],
+                [1 + secrets.randbelow(2**32 - 1)],
             )
         self.flight: int = self._db.execute("SELECT id FROM flight").fetchone()[0]
 
@@ -122,28 +139,51 @@ class FlightRecord:
         return dict(self._db.execute("SELECT shot, reason FROM missed ORDER BY rowid"))
 
     def photos(self, only_waiting: bool = False, limit: int = -1) -> list[Photo]:
-        where = "WHERE state = 'waiting'" if only_waiting else ""
-        query = f"SELECT id, shot, file, pose FROM photos {where} ORDER BY id LIMIT ?"
+        return self._photos("state = 'waiting'" if only_waiting else "1", limit)
+
+    def wanting_another(self) -> list[Photo]:
+        """The latest photo, if it is bad or shows something doubtful."""
+        return self._photos("wants_another AND id = (SELECT max(id) FROM photos)")
+
+    def _photos(self, where: str, limit: int = -1) -> list[Photo]:
+        query = (
+            f"SELECT id, shot, file, pose, state, wires, flaw FROM photos WHERE {where} ORDER BY "
+            "id LIMIT ?"
+        )
         return [
-            Photo(number, shot, self.folder / file, PhotoPose(**json.loads(pose)))
-            for number, shot, file, pose in self._db.execute(query, [limit])
+            Photo(number, shot, self.folder / file, PhotoPose(**json.loads(pose)), *judged)
+            for number, shot, file, pose, *judged in self._db.execute(query, [limit])
+        ]
+
+    def add_launch(self, mission: object) -> None:
+        """Every shot that was missed is about to be flown again."""
+        with self._db:
+            self._db.execute("INSERT INTO launches VALUES (?)", [json.dumps(mission)])
+            self._db.execute("DELETE FROM missed")
+            self._db.execute("UPDATE flight SET stage = 'flying' WHERE stage = 'ended'")
+
+    def launches(self) -> list[Any]:
+        return [
+            json.loads(text)
+            for (text,) in self._db.execute("SELECT mission FROM launches ORDER BY rowid")
         ]
 
     def finish_photo(
         self,
         photo: Photo,
         weights: str,
-        wires: int,
         detections: Iterable[StoredDetection],
         findings: Iterable[Finding],
+        wants_another: bool = False,
     ) -> None:
         with self._db:
             self._db.execute(
-                "UPDATE photos SET state = 'done', weights = ?, wires = ? WHERE id = ?",
-                (weights, wires, photo.id),
+                "UPDATE photos SET state = 'done', weights = ?, wires = ?, flaw = ?, "
+                "wants_another = ? WHERE id = ?",
+                (weights, photo.wires, photo.flaw, wants_another, photo.id),
             )
             self._db.executemany(
-                "INSERT INTO detections VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO detections VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (
                     (
                         photo.id,
@@ -152,6 +192,7 @@ class FlightRecord:
                         json.dumps(d.box_xyxy),
                         json.dumps(d.anchor_xy),
                         d.finding,
+                        json.dumps(d.neighbours_xy),
                     )
                     for d in detections
                 ),
@@ -171,15 +212,22 @@ class FlightRecord:
     def sightings(self) -> list[tuple[PhotoPose, StoredDetection]]:
         """Every detection of a defect, in the order in which they were made."""
         rows = self._db.execute(
-            "SELECT pose, label, score, box_xyxy, anchor_xy, finding FROM detections "
-            "JOIN photos ON photos.id = photo ORDER BY detections.rowid"
+            "SELECT pose, label, score, box_xyxy, anchor_xy, finding, neighbours_xy "
+            "FROM detections JOIN photos ON photos.id = photo ORDER BY detections.rowid"
         )
         return [
             (
                 PhotoPose(**json.loads(pose)),
-                StoredDetection(label, score, json.loads(box), json.loads(anchor), finding),
+                StoredDetection(
+                    label,
+                    score,
+                    json.loads(box),
+                    json.loads(anchor),
+                    finding,
+                    json.loads(beside or "null"),
+                ),
             )
-            for pose, label, score, box, anchor, finding in rows
+            for pose, label, score, box, anchor, finding, beside in rows
             if label in LABELS
         ]
 
@@ -219,4 +267,7 @@ class FlightRecord:
         return Counts(*map(int, self._db.execute(query).fetchone()))
 
     def export_findings(self) -> None:
-        write_findings(self.folder / "findings.geojson", self.findings())
+        query = """SELECT finding, group_concat(DISTINCT weights) FROM detections
+            JOIN photos ON photos.id = photo WHERE finding GROUP BY finding"""
+        weights = {number: names.split(",") for number, names in self._db.execute(query)}
+        write_findings(self.folder / "findings.geojson", self.findings(), weights)

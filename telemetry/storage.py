@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -25,14 +25,20 @@ def write_whole(path: Path, data: bytes) -> None:
         os.close(folder)
 
 
-def open_database(path: Path, schema: str, version: int) -> sqlite3.Connection:
-    """The connection may move between threads, but only one may use it at a time."""
+def open_database(path: Path, steps: Sequence[str]) -> sqlite3.Connection:
+    """Each step is the SQL that makes one version of the format from the one before.
+
+    The connection may move between threads, but only one may use it at a time.
+    """
+    version = len(steps)
     try:
         database = sqlite3.connect(path, timeout=30, check_same_thread=False)
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
         found = database.execute("PRAGMA user_version").fetchone()[0]
-        if found == 0:
-            database.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
+        if 0 <= found < version:
+            database.executescript(
+                f"BEGIN; {''.join(steps[found:])} PRAGMA user_version = {version}; COMMIT;"
+            )
     except sqlite3.DatabaseError as error:
         raise ValueError(f"{path}: {error}. Choose another folder.") from None
     if found > version:
@@ -41,7 +47,10 @@ def open_database(path: Path, schema: str, version: int) -> sqlite3.Connection:
     return database
 
 
-def write_findings(path: Path, findings: Iterable[Finding]) -> None:
+def write_findings(
+    path: Path, findings: Iterable[Finding], weights: Mapping[int, list[str]] | None = None
+) -> None:
+    """`weights` names, by number, the weights that saw each finding. Only the aircraft knows."""
     features = [
         {
             "type": "Feature",
@@ -57,7 +66,8 @@ def write_findings(path: Path, findings: Iterable[Finding]) -> None:
                 "revision": f.revision,
                 "seen": f.seen_unix_s
                 and datetime.fromtimestamp(f.seen_unix_s, timezone.utc).isoformat(),
-            },
+            }
+            | ({"weights": " ".join(sorted(weights.get(f.number, ())))} if weights else {}),
         }
         for f in findings
     ]

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -93,3 +94,22 @@ def eventually(condition, timeout_s=60):
         assert time.monotonic() < deadline_s, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+@contextmanager
+def running(*arguments, ready):
+    with subprocess.Popen(
+        [*INSPECT, *map(str, arguments)], stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            assert any(ready in line for line in process.stdout), f"it ended without {ready!r}"
+            yield process
+        finally:
+            process.terminate()
+
+
+def properties(path):
+    """Those that aircraft and ground share."""
+    return sorted(
+        (f["properties"] | {"weights": None} for f in features(path)), key=lambda each: each["id"]
+    )

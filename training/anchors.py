@@ -59,14 +59,14 @@ def detection_loss(
     unlabelled objects are background.
     """
     padded, labelled = targets
-    predicted = network.decode(raw)
+    predicted_xywh, scores = network.decode(raw)
     photo, slot = (padded[..., 0] >= 0).nonzero().T
     truth = padded[photo, slot]
     truth_xywh = torch.cat([(truth[:, 1:3] + truth[:, 3:]) / 2, truth[:, 3:] - truth[:, 1:3]], 1)
     box, row = _assign(network, raw, truth_xywh)
-    iou, distance = _overlaps(predicted[photo[box], row, :4], truth_xywh[box])
+    iou, distance = _overlaps(predicted_xywh[photo[box], row], truth_xywh[box])
 
-    scores = (predicted[..., 4:5].sigmoid() * predicted[..., 5:].sigmoid()).clamp(1e-7, 1 - 1e-6)
+    scores = scores.clamp(1e-7, 1 - 1e-6)
     target = torch.zeros_like(scores)
     target[photo[box], row, truth[box, 0].long()] = 0.2 + 0.8 * iou.detach()
     entropy = functional.binary_cross_entropy(scores, target, reduction="none")

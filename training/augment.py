@@ -19,6 +19,11 @@ def placing(
     return np.column_stack([linear, np.divide(size_wh, 2) - linear @ centre_xy])
 
 
+def recoloured(image: MatLike, rng: Generator) -> MatLike:
+    """Hues turned by any angle about the grey axis."""
+    return cv2.transform(image, cv2.Rodrigues(np.full(3, rng.uniform(0, 2 * np.pi) / 3**0.5))[0])
+
+
 def relit(image: MatLike, rng: Generator) -> MatLike:
     """The same scene in other light, through another camera."""
     gains = rng.uniform(0.7, 1.3) * rng.uniform(0.92, 1.08, 3)

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePath
@@ -97,6 +98,16 @@ class Catalogue:
             raise ValueError(
                 f"{data}: holds no photo with labels. docs/training.md lists the formats."
             )
+
+    def without(self, source: str | None) -> "Catalogue":
+        sources = sorted({entry.source for entry in self.entries})
+        if source and source not in sources:
+            raise ValueError(
+                f"{self.data}: has no source {source}. Give one of {', '.join(sources)}."
+            )
+        rest = copy(self)
+        rest.entries = [entry for entry in self.entries if entry.source != source]
+        return rest
 
     @contextmanager
     def _noting(self) -> Iterator[None]:

@@ -21,6 +21,7 @@ class Example:
     boxes: np.ndarray = field(default_factory=lambda: np.empty((0, 5)))  # class, x1, y1, x2, y2
     labelled: tuple[str, ...] = DEFECT_LABELS  # the classes that `boxes` lists completely
     name: str = ""
+    unsure: MatLike | None = None  # 255 where `mask` may be wrong
 
     def shrunk(self, long_side_px: int) -> "Example":
         scale = long_side_px / max(self.image.shape)

@@ -12,15 +12,12 @@ from perception.labels import ALL_LABELS, STRAND_LABEL
 from perception.pipeline import Pipeline
 from perception.results import Detection, Perceived, iou, shared_area
 from perception.segmenter import wire_mask
-from perception.wires import extract_wires
 from sim.scene import FIRST_SEED
 from training.catalogue import Catalogue
 from training.datasets import Example, boxed_examples, wire_examples
-from training.drawn_strands import draw_strand
+from training.planted import planted
 from training.scenes import FRAME_WH, RENDERED, renderings
 
-DRAWN = "drawn on real wires"
-SYNTHETIC = (RENDERED, DRAWN)
 WIRE_THRESHOLDS = np.linspace(0.2, 0.8, 7)
 LOWEST_SCORE = 0.02
 _MATCH_IOU = 0.5
@@ -60,12 +57,7 @@ def examples(catalogue: Catalogue, split: str, renders: int) -> Iterator[Example
     rng = np.random.default_rng(0)
     for example in wire_examples(catalogue, split):
         yield example
-        if not len(example.boxes) and (wires := extract_wires(np.asarray(example.mask))):
-            wire = wires[rng.integers(len(wires))]
-            image, strand = draw_strand(example.image, wire, rng, (0.2, 0.8))
-            if len(drawn_xy := np.argwhere(strand)[:, ::-1]):
-                box = [[ALL_LABELS.index(STRAND_LABEL), *drawn_xy.min(0), *drawn_xy.max(0) + 1]]
-                yield Example(DRAWN, image, None, np.array(box), (STRAND_LABEL,), example.name)
+        yield from planted(example, rng, composite=renders > 0)
     yield from boxed_examples(catalogue, split)
     frames = (
         renderings(FIRST_SEED[split], count, (), FRAME_WH, Lens().focal_px(FRAME_WH[0]), sound)

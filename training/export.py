@@ -2,13 +2,12 @@
 
 import logging
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -16,45 +15,39 @@ from perception.labels import OBJECT_LABELS, STRAND_LABEL
 from perception.model_files import ModelSettings
 from perception.networks.banet import BANetV2
 from perception.networks.fornet import LWFORNet
-from perception.networks.patchnet import PatchNet
 from perception.patches import PATCH_WH
+from training import networks
 from training.objects import LONG_SIDES_PX
 from training.wires import LONG_SIDE_PX
 
-
-class _Wires(BANetV2):
-    def forward(self, images: Tensor) -> list[Tensor]:
-        return [super().forward(images)[0][:, 0]]
-
-
-class _Strands(PatchNet):
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        patches, pixels = super().forward(images)
-        return patches.sigmoid(), pixels.sigmoid()
-
-
-class _Objects(LWFORNet):
-    def forward(self, images: Tensor) -> list[Tensor]:
-        rows = self.decode(super().forward(images))
-        return [rows[..., :4], rows[..., 4:5].sigmoid() * rows[..., 5:].sigmoid()]
-
-
-_NETWORKS: dict[str, tuple[Callable[[], nn.Module], list[str], ModelSettings]] = {
-    "wires": (_Wires, ["log_odds"], ModelSettings({"wire": 0.5}, (0, LONG_SIDE_PX))),
-    "strands": (_Strands, ["scores", "strand_maps"], ModelSettings({STRAND_LABEL: 0.5})),
+_NETWORKS = {
+    "wires": (["log_odds"], ModelSettings({"wire": 0.5}, (0, LONG_SIDE_PX))),
+    "strands": (["scores", "strand_maps"], ModelSettings({STRAND_LABEL: 0.5})),
     "objects": (
-        _Objects,
         ["boxes_xywh", "scores"],
         ModelSettings(dict.fromkeys(OBJECT_LABELS, 0.5), LONG_SIDES_PX),
     ),
 }
 
 
+class _Deployed(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        outputs = self.network(images)
+        if isinstance(self.network, LWFORNet):
+            return list(self.network.decode(outputs))
+        if isinstance(self.network, BANetV2):
+            return [outputs[0][:, 0]]
+        return [output.sigmoid() for output in outputs]
+
+
 def export_network(name: str, trained: Path, out: Path) -> None:
     """Writes the ONNX file, its settings with neutral thresholds, and a copy to train on from."""
-    build, outputs, settings = _NETWORKS[name]
-    network, state = build().eval(), load_file(trained)
-    network.load_state_dict(state)
+    (outputs, settings), network = _NETWORKS[name], networks.load(name, trained)
+    state = network.state_dict()
     if name == "strands":
         example, sizes = (2, *PATCH_WH[::-1], 3), {0: Dim.DYNAMIC}
     else:
@@ -63,7 +56,7 @@ def export_network(name: str, trained: Path, out: Path) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
-            network,
+            _Deployed(network).eval(),
             (torch.zeros(example, dtype=torch.uint8),),
             input_names=["images"],
             output_names=outputs,

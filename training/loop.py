@@ -1,6 +1,5 @@
 """The seeded, resumable training loop that all three networks share."""
 
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,8 @@ from safetensors.torch import save
 from torch import Tensor, distributed, nn
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader, Dataset
+
+from training.optimiser import Optimiser
 
 _CHECKPOINT_EVERY = 100
 _WARM_UP_STEPS = 100
@@ -52,19 +53,6 @@ def _average(averaged: Tensor, current: Tensor, count: Tensor | int) -> Tensor:
     if not averaged.is_floating_point():
         return current
     return averaged.lerp(current, torch.as_tensor(10 / (count + 10)).clamp(min=0.005))
-
-
-def _optimiser(task: Task) -> torch.optim.Optimizer:
-    slow = {parameter for module in task.pretrained for parameter in module.parameters()}
-    groups: dict[tuple[bool, bool], list[Tensor]] = {}
-    for parameter in task.network.parameters():
-        if parameter.requires_grad:
-            groups.setdefault((parameter in slow, parameter.ndim > 1), []).append(parameter)
-    options = [
-        {"params": group, "share": 0.25 if is_slow else 1, "weight_decay": 0.03 * is_matrix}
-        for (is_slow, is_matrix), group in groups.items()
-    ]
-    return torch.optim.AdamW(options, fused=True)
 
 
 def _share_gradients(network: nn.Module) -> None:
@@ -107,7 +95,7 @@ def fit(task: Task, weights: Path, steps: int, seed: int) -> Iterator[tuple[int,
     for module in task.frozen:
         module.requires_grad_(False).eval()
     average = AveragedModel(network, avg_fn=_average, use_buffers=True)
-    optimiser = _optimiser(task)
+    optimiser = Optimiser(network, task.pretrained)
     stateful: dict[str, Any] = {"network": network, "average": average, "optimiser": optimiser}
     done = 0
     if (checkpoint := weights.with_suffix(".checkpoint")).exists():
@@ -127,10 +115,8 @@ def fit(task: Task, weights: Path, steps: int, seed: int) -> Iterator[tuple[int,
     for step, (torch_seed, batch) in zip(left, batches, strict=True):
         torch.manual_seed(torch_seed)
         images, *targets = (column.to(device) for column in batch)
-        rate = min(step / _WARM_UP_STEPS, 1) * (0.51 + 0.49 * math.cos(math.pi * step / steps))
-        for group in optimiser.param_groups:
-            group["lr"] = task.learning_rate * rate * group["share"]
-        optimiser.zero_grad()
+        rate = min(step / _WARM_UP_STEPS, 1) * min(0.02 + 1.4 * (1 - step / steps), 1)
+        network.zero_grad()
         with torch.autocast(device.type, torch.bfloat16, on_gpu and torch.cuda.is_bf16_supported()):
             outputs = network(images)
         loss = task.loss([output.float() for output in outputs], targets, step / steps)
@@ -138,7 +124,7 @@ def fit(task: Task, weights: Path, steps: int, seed: int) -> Iterator[tuple[int,
         if PROCESSES > 1:
             _share_gradients(network)
         nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-        optimiser.step()
+        optimiser.step(task.learning_rate * rate)
         average.update_parameters(network)
         if RANK == 0 and (step % _CHECKPOINT_EVERY == 0 or step == steps):
             _save(stateful, step, weights)

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from perception.labels import ALL_LABELS
-from training.evaluate import SYNTHETIC, WIRE_THRESHOLDS, Matches, PhotoResult
+from training.evaluate import WIRE_THRESHOLDS, Matches, PhotoResult
+from training.planted import PLANTED
+from training.scenes import RENDERED
 
-ALL_REAL = "all real"
+ALL_REAL, ALL_DRAWN = "all real", "all drawn"
 WORSE_BY = 0.02
 _RESAMPLES = 500
 _FEWEST_FOR_INTERVAL = 10  # resampling a few objects gives a falsely narrow one
@@ -94,9 +96,10 @@ def wire_rows(results: Sequence[PhotoResult], threshold: float) -> Iterator[Row]
 def all_rows(results: Sequence[PhotoResult], thresholds: Mapping[str, float]) -> list[Row]:
     rows = list(wire_rows(results, thresholds["wire"]))
     for label in ALL_LABELS:
-        by_source: dict[str, list[Matches]] = {ALL_REAL: []}
+        by_source: dict[str, list[Matches]] = {ALL_REAL: [], ALL_DRAWN: []}
         for result in (result for result in results if label in result.matches):
-            for source in (result.source, *[ALL_REAL] * (result.source not in SYNTHETIC)):
+            pool = ALL_DRAWN if result.source in PLANTED else ALL_REAL
+            for source in (result.source, *[pool] * (result.source != RENDERED)):
                 by_source.setdefault(source, []).append(result.matches[label])
         rows += [
             class_row(label, name, each, thresholds[label])
@@ -110,7 +113,7 @@ def regressions(new: Sequence[Row], old: Sequence[Row]) -> list[str]:
     """Both must come from the same photos. Real sources count together, as each alone is small."""
     found = []
     for now, before in zip(new, old, strict=True):
-        if now.label != "wire" and now.source not in (ALL_REAL, *SYNTHETIC):
+        if now.label != "wire" and now.source not in (ALL_REAL, ALL_DRAWN, RENDERED):
             continue
         for name in now.figures.keys() & {"IoU", "F1"}:
             if (value := now.figures[name].value) < (was := before.figures[name].value) - WORSE_BY:

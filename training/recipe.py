@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from safetensors.torch import load_file
 from torch import nn
+
+from training import networks
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class Recipe:
     renders: int
     seed: int
     start: str | None  # a folder of weights or of an earlier run; None is from scratch
+    size: str = "fast"  # of a network that starts from scratch
+    left_out: str | None = None  # a source
 
     def start_file(self, name: str) -> Path:
         path = Path(self.start or "") / f"{name}.safetensors"
@@ -21,8 +24,7 @@ class Recipe:
             raise ValueError(f"{path}: missing. Give --from a folder that `inspect export` wrote.")
         return path
 
-    def load_start(self, name: str, network: nn.Module) -> bool:
-        """False where the run is from scratch."""
+    def network(self, name: str) -> nn.Module:
         if self.start:
-            network.load_state_dict(load_file(self.start_file(name)))
-        return bool(self.start)
+            return networks.load(name, self.start_file(name))
+        return networks.build(name, self.size)

@@ -22,7 +22,7 @@ from training.recipe import Recipe
 DEFAULT_STEPS = {"wires": 5000, "strands": 6000, "objects": 3600}
 DEFAULT_RENDERS = {"wires": 480, "strands": 2400, "objects": 1600}
 _TAUGHT_BY = {"wires": {WIRE}, "strands": {WIRE, STRAND_LABEL}, "objects": set(OBJECT_LABELS)}
-_FINE_TUNING_RATE = 0.3
+_FINE_TUNING_RATES = {"wires": 0.6, "strands": 0.6, "objects": 0.3}
 
 
 def teachable(catalogue: Catalogue) -> list[str]:
@@ -48,9 +48,9 @@ def train(
             "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
         )
     torch.manual_seed(recipe.seed)
-    task = _task(network, catalogue, recipe, run)
+    task = _task(network, catalogue.without(recipe.left_out), recipe, run)
     if recipe.start:
-        task = replace(task, learning_rate=task.learning_rate * _FINE_TUNING_RATE)
+        task = replace(task, learning_rate=task.learning_rate * _FINE_TUNING_RATES[network])
     if RANK == 0:
         run.mkdir(parents=True, exist_ok=True)
         note.write_text(json.dumps(asdict(recipe), indent=2))
@@ -60,12 +60,17 @@ def train(
 
 
 def _task(network: str, catalogue: Catalogue, recipe: Recipe, run: Path) -> Task:
-    if network == "wires":
-        return wires.task(catalogue, recipe)
     if network == "objects":
         return objects.task(catalogue, recipe)
+    if network == "wires":
+        teacher = _segmenter(recipe.start_file("wires")) if recipe.start else None
+        return wires.task(catalogue, recipe, teacher)
     if not (trained := run / "wires.safetensors").exists():
         trained = replace(recipe, start=recipe.start or str(SHIPPED)).start_file("wires")
+    return strands.task(catalogue, recipe, _segmenter(trained))
+
+
+def _segmenter(trained: Path) -> WireSegmenter:
     with tempfile.TemporaryDirectory() as folder:
         export_network("wires", trained, Path(folder))
-        return strands.task(catalogue, recipe, WireSegmenter(Path(folder)))
+        return WireSegmenter(Path(folder))

@@ -13,6 +13,7 @@ from line.camera import Lens, View, attitude
 from line.geodesy import Array, LocalFrame, heading_enu
 from line.model import Attachment, Line, Span, Tower
 from perception.labels import DEFECT_LABELS, OBJECT_LABELS
+from perception.segmenter import MASK_SPREAD_PX
 from sim.landscape import Landscape
 from sim.render import Projection, draw_tube, photograph, project
 from sim.scene import FIRST_SEED, Scene, build_scene
@@ -36,12 +37,12 @@ class Rendering:
     seen: Projection
     backdrop_mask: MatLike | None  # wires of the real photo behind the line, if there is one
 
-    def mask(self, label: str, least_width_px: float = 0) -> MatLike:
+    def mask(self, label: str, least_width_px: float = 0, spread_px: float = 0) -> MatLike:
         solids, mask = self.seen.solids, np.zeros((*self.image.shape[:2], 1), np.uint8)
         parts = solids.tube_part[self.seen.tubes]
         for part, ends_xy, width in zip(parts, self.seen.ends_xy, self.seen.widths_px, strict=True):
             if solids.labels[part] == label and width >= least_width_px:
-                draw_tube(mask, ends_xy, width, np.array([400.0]))
+                draw_tube(mask, ends_xy, np.hypot(width, spread_px), np.array([400.0]))
         return mask[..., 0]
 
     def boxes(self, labels: Sequence[str] = OBJECT_LABELS) -> np.ndarray:
@@ -112,7 +113,7 @@ def renderings(
     focal_px: float,
     sound: bool = False,
 ) -> Iterator[Rendering]:
-    """Views of lines with defects, or of sound ones. A quarter have one of `photos` behind them."""
+    """Views of lines with defects, or of sound ones. Half have one of `photos` behind them."""
     for index in range(count):
         if index % _VIEWS_PER_SCENE == 0:
             seed = first_seed + index + sound
@@ -122,14 +123,14 @@ def renderings(
             landscape = Landscape(np.array(list(line.feet_enu_m.values())), seed)
             targets = _sights(line, scene, rng)
         yaw_deg = rng.choice([0, 180]) + rng.normal(0, 30)
-        pitch_deg = -rng.uniform(12, 35) if rng.random() < 0.7 else rng.uniform(-85, 10)
+        pitch_deg = -rng.uniform(12, 35) if rng.random() < 0.7 else rng.uniform(-85, 30)
         aim = View(np.zeros(3), attitude(yaw_deg, pitch_deg, rng.normal(0, 4)), focal_px, size_wh)
         range_m = rng.uniform(16, 28) if rng.random() < 0.8 else rng.uniform(7, 16)
         x, y = rng.uniform(0.08, 0.92, 2) * size_wh
         position = targets[rng.integers(len(targets))] - range_m * aim.ray_enu((x, y))
         view = View(position, aim.attitude_ned, focal_px, size_wh)
         backdrop_mask = None
-        if photos and rng.random() < 0.25:
+        if photos and rng.random() < 0.5:
             photo = photos[int(rng.integers(len(photos)))]
             backdrop, backdrop_mask = photo.image, photo.mask
         else:
@@ -139,15 +140,21 @@ def renderings(
 
 
 def rendered_examples(
-    first_seed: int, count: int, photos: Sequence[Example], long_side_px: int, sound: bool = False
+    first_seed: int,
+    count: int,
+    photos: Sequence[Example],
+    long_side_px: int,
+    sound: bool = False,
+    zoom: float = 1,
 ) -> list[Example]:
-    """Whole frames of the default camera, with wire masks and boxes."""
+    """Whole frames of the default camera, or through a longer lens, with wire masks and boxes."""
     width_px = max(2 * long_side_px, 1344)
     size_wh, examples = (width_px, width_px * 3 // 4), []
     for rendering in renderings(
-        first_seed, count, photos, size_wh, Lens().focal_px(width_px), sound
+        first_seed, count, photos, size_wh, zoom * Lens().focal_px(width_px), sound
     ):
-        mask, labelled = rendering.mask("wire", least_width_px=width_px / 2000), OBJECT_LABELS
+        spread_px, labelled = MASK_SPREAD_PX * width_px / long_side_px, OBJECT_LABELS
+        mask = rendering.mask("wire", width_px / 2000, spread_px)
         if rendering.backdrop_mask is not None:  # a real photo may show fittings of its own
             mask = np.maximum(mask, cv2.resize(rendering.backdrop_mask, size_wh))
             labelled = tuple(label for label in OBJECT_LABELS if label in DEFECT_LABELS)

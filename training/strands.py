@@ -1,103 +1,45 @@
 """What the patch classifier learns from.
 
-Patches are cut along the wires that the trained segmenter finds, so they hold its real mistakes:
-tower steel, fittings and wrong widths. Strands are rendered in 3-D, drawn on real and rendered
-wires before the camera's blur and noise are added, or boxed in the photos where there are any.
+Strands are rendered in 3-D, boxed in the photos where there are any, or drawn before the camera's
+blur and noise are added. Twigs and fittings are drawn with the same brush on sound and broken wires
+alike, so the brush gives nothing away.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import chain
 
 import cv2
 import numpy as np
 import torch
-from cv2.typing import MatLike
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from line.camera import Lens
 from perception.labels import STRAND_LABEL
 from perception.networks.patchnet import PatchNet
-from perception.patches import PATCH_WH, WIRE_PX, straighten
-from perception.photos import resized
-from perception.results import Wire
-from perception.segmenter import WireSegmenter, wires_in
-from training.augment import placing, relit
+from perception.patches import PATCH_WH
+from perception.segmenter import WireSegmenter
+from training.augment import placing, recoloured, relit
 from training.catalogue import Catalogue
-from training.datasets import boxed_examples, wire_examples
-from training.drawn_strands import draw_strand
+from training.datasets import Example, boxed_examples, wire_examples
+from training.drawn_decoys import draw_fitting, draw_steel, draw_twigs
+from training.drawn_strands import metal_of, with_strand
 from training.loop import Task
+from training.patch_stock import STOCK_WH, Stock, photographed, rendered, strung_across
 from training.pretrained import start_patchnet
 from training.recipe import Recipe
-from training.scenes import FRAME_WH, first_training_seed, renderings
+from training.scenes import first_training_seed
 
-_STOCK_WH = (256, 96)  # larger than a patch, to leave room for jitter
-_CLOSE_UP_WH = (1280, 768)
-_SEEN_PX = 12.0  # a strand shows if this many of its pixels are clear of the wire
-_UNSEEN_PX = 3.0
-_DECOY_ONE_IN = 30
-_BOX_COVER = 16  # of 255: about the share of its box that a strand covers
-_STOCK_WIRE = Wire(np.array([[0, 0.5], [1, 0.5]]) * _STOCK_WH, WIRE_PX)
+_SEEN_PX = 7.0  # a strand shows if this many of its pixels are clear of the wire
+_UNSEEN_PX = 2.0
+_DECOY_ONE_IN = 25
+_STRUNG_PER_PHOTO = 12
+_PHOTO_PX = 1280
 
 
-@dataclass(frozen=True)
-class _Stock:
-    pixels: MatLike
-    strand: MatLike | None  # the mask of a strand in it
-    on_wire: bool  # known to follow a real wire, so a strand may be drawn on it
-    clutter: float
-
-
-def _cut(
-    image: MatLike, log_odds: MatLike, wire_mask: MatLike | None, strand_mask: MatLike | None
-) -> Iterator[_Stock]:
-    width, middle = _STOCK_WH[0], _STOCK_WH[1] // 2
-    blank = np.zeros(image.shape[:2], np.uint8)
-    for wire in wires_in(log_odds, (image.shape[1], image.shape[0])):
-        strip = straighten(image, wire, _STOCK_WH)
-        wires, strands = (
-            straighten(blank if mask is None else mask, wire, _STOCK_WH).pixels
-            for mask in (wire_mask, strand_mask)
-        )
-        for start in strip.window_starts(width):
-            columns = slice(start, start + width)
-            pixels, strand = strip.pixels[:, columns].copy(), strands[:, columns]
-            on_wire = (wires[middle, columns] > 127).mean() > 0.9
-            clutter = np.abs(np.diff(pixels[16:-16, :, 1].astype(int), axis=1)).max(0).max()
-            yield _Stock(pixels, strand.copy() if strand.any() else None, on_wire, clutter)
-
-
-def _real_stock(catalogue: Catalogue, segmenter: WireSegmenter) -> list[_Stock]:
-    """A photo is taken to show no broken strand but those that are boxed."""
-    stock: list[_Stock] = []
-    for example in chain(wire_examples(catalogue, "train"), boxed_examples(catalogue, "train")):
-        boxed = np.zeros(example.image.shape[:2], np.uint8)
-        for left, top, right, bottom in example.boxes_of(STRAND_LABEL).clip(0).astype(int):
-            boxed[top : bottom + 1, left : right + 1] = _BOX_COVER
-        log_odds = segmenter.log_odds(segmenter.shrink(example.image))
-        stock += _cut(example.image, log_odds, example.mask, boxed)
-    return stock
-
-
-def _rendered_stock(
-    catalogue: Catalogue, segmenter: WireSegmenter, recipe: Recipe, sound: bool = False
-) -> list[_Stock]:
-    """Close-ups at the scale of a whole frame from the default camera."""
-    scale, stock = segmenter.settings.long_side_px[1] / FRAME_WH[0], list[_Stock]()
-    wired = () if sound else wire_examples(catalogue, "train")
-    photos = [example.shrunk(_CLOSE_UP_WH[0]) for example in wired if not len(example.boxes)]
-    first_seed, focal_px = first_training_seed(recipe.seed), Lens().focal_px(FRAME_WH[0])
-    for view in renderings(first_seed, recipe.renders, photos, _CLOSE_UP_WH, focal_px, sound):
-        log_odds = segmenter.log_odds(resized(view.image, scale, 8))
-        stock += _cut(view.image, log_odds, view.mask("wire"), view.mask(STRAND_LABEL))
-    return stock
-
-
-def _decoys(network: PatchNet, intact: list[_Stock]) -> list[_Stock]:
+def _decoys(network: nn.Module, intact: list[Stock]) -> list[Stock]:
     """The intact stock that the network most takes for broken."""
-    margin, scores = (_STOCK_WH[1] - PATCH_WH[1]) // 2, []
+    margin, scores = (STOCK_WH[1] - PATCH_WH[1]) // 2, []
     for first in range(0, len(intact), 16):
         patches = np.stack([stock.pixels[margin:-margin] for stock in intact[first : first + 16]])
         with torch.inference_mode():
@@ -105,33 +47,44 @@ def _decoys(network: PatchNet, intact: list[_Stock]) -> list[_Stock]:
     return [intact[index] for index in np.argsort(scores)[::-1][: len(intact) // _DECOY_ONE_IN]]
 
 
-def _sample(stock: _Stock, draws: bool, rng: Generator) -> list[np.ndarray] | None:
+def _with_distraction(stock: Stock, rng: Generator) -> np.ndarray:
+    pixels, choice = np.array(stock.pixels), rng.random()
+    if choice < 0.2:
+        draw_fitting(pixels, stock.wire, metal_of(pixels, stock.wire.resampled(8)), rng)
+    elif choice < 0.27:
+        wire = np.zeros(pixels.shape[:2], np.uint8)
+        wire[np.abs(np.arange(STOCK_WH[1]) + 0.5 - STOCK_WH[1] / 2) < stock.wire.width_px / 2] = 255
+        (draw_twigs if choice < 0.24 else draw_steel)(pixels, wire, rng)
+    return pixels
+
+
+def _sample(stock: Stock, draws: bool, rng: Generator) -> list[np.ndarray] | None:
     """None where a strand is too faint, or too far out of the patch, to be called either way."""
-    pixels, strand = stock.pixels, stock.strand
+    pixels = _with_distraction(stock, rng) if stock.on_wire else stock.pixels
+    strand = np.zeros(pixels.shape[:2], np.uint8) if stock.strand is None else stock.strand
     if draws:
-        pixels, strand = draw_strand(pixels, _STOCK_WIRE, rng, (0.15, 0.85))
-        if cv2.absdiff(pixels, stock.pixels).max(2)[strand > 100].mean() < 7:
+        if not (broken := with_strand(pixels, stock.wire, rng)):
             return None
-    if strand is None:
-        strand = np.zeros(pixels.shape[:2], np.uint8)
-    centre_xy = np.divide(_STOCK_WH, 2) + rng.normal(0, [12, 1.5])
+        pixels, strand = broken
+    centre_xy = np.divide(STOCK_WH, 2) + rng.normal(0, [12, 1.5])
     scale_xy = 2 ** rng.uniform(-0.25, 0.3) * rng.choice([-1, 1], 2)
     matrix = placing(centre_xy, PATCH_WH, scale_xy, rng.normal(0, 0.7))
-    patch, mask = (
+    clear = np.array(strand)
+    clear[
+        np.abs(np.arange(STOCK_WH[1]) + 0.5 - STOCK_WH[1] / 2) < 0.6 * stock.wire.width_px + 0.5
+    ] = 0
+    patch, mask, clear = (
         cv2.warpAffine(layer, matrix, PATCH_WH, borderMode=cv2.BORDER_REPLICATE)
-        for layer in (pixels, strand)
+        for layer in (pixels, strand, clear)
     )
-    off_wire = np.abs(np.arange(PATCH_WH[1]) + 0.5 - PATCH_WH[1] / 2) > 0.7 * WIRE_PX
-    showing_px = mask[off_wire].sum() / 255
-    touches_wire = mask[~off_wire].any()
-    if showing_px > _UNSEEN_PX and not (showing_px >= _SEEN_PX and touches_wire):
+    showing_px, reach = clear.sum() / 255, int(0.7 * stock.wire.width_px) + 2
+    touches_wire = mask[PATCH_WH[1] // 2 - reach : PATCH_WH[1] // 2 + reach].any()
+    broken_here = showing_px >= _SEEN_PX and touches_wire
+    if not broken_here and (draws or showing_px > _UNSEEN_PX):
         return None
     cells = cv2.resize(mask, None, None, 0.25, 0.25, cv2.INTER_AREA) > 15
-    return [
-        relit(patch, rng),
-        np.array(showing_px >= _SEEN_PX, np.float32),
-        cells.astype(np.float32),
-    ]
+    patch = relit(recoloured(patch, rng) if rng.random() < 0.2 else patch, rng)
+    return [patch, np.array(broken_here, np.float32), cells.astype(np.float32)]
 
 
 def multi_task_loss(outputs: list[Tensor], truth: list[Tensor], progress: float) -> Tensor:
@@ -143,34 +96,45 @@ def multi_task_loss(outputs: list[Tensor], truth: list[Tensor], progress: float)
 
 def task(catalogue: Catalogue, recipe: Recipe, segmenter: WireSegmenter) -> Task:
     """Fine-tuning dwells on the false alarms that the starting weights raise."""
-    if not (fine_tuning := recipe.load_start("strands", network := PatchNet())):
+    network = recipe.network("strands")
+    assert isinstance(network, PatchNet)
+    if not recipe.start and recipe.size == "published":
         start_patchnet(network)
-    photographed = _real_stock(catalogue, segmenter)
-    real = [s for s in photographed if s.strand is None]
-    rendered = _rendered_stock(catalogue, segmenter, recipe)
-    intact = sorted((s for s in rendered if s.strand is None), key=lambda s: s.clutter)
-    groups = [  # stock, whether to draw a strand on it, share
-        ([s for s in rendered if s.strand is not None], False, 0.2),
-        ([s for s in intact if s.on_wire], True, 0.14),
-        ([s for s in real if s.on_wire], True, 0.14),
-        (intact, False, 0.1),
-        (intact[len(intact) * 2 // 3 :], False, 0.17),
-        ([s for s in real if s.on_wire], False, 0.1),
-        (real, False, 0.2),
-        ([s for s in photographed if s.strand is not None], False, 0.2),
+    taken, backdrops, photos = list[Stock](), list[Example](), list[Example]()
+    for example in chain(wire_examples(catalogue, "train"), boxed_examples(catalogue, "train")):
+        taken += photographed(example, segmenter)
+        if not len(example.boxes_of(STRAND_LABEL)):
+            photos.append(example := example.shrunk(_PHOTO_PX))
+            backdrops += [example] * (example.mask is not None and not len(example.boxes))
+    seed = first_training_seed(recipe.seed)
+    made = list(rendered(seed, recipe.renders, backdrops, segmenter, sound=False))
+    made += rendered(seed, recipe.renders // 2, (), segmenter, sound=True)
+    real = [s for s in taken if s.strand is None]
+    intact = sorted((s for s in made if s.strand is None), key=lambda s: s.clutter)
+    groups: list[tuple[Sequence[Stock | Example], bool, float]] = [  # draw a strand?, share
+        ([s for s in taken if s.strand is not None], False, 0.2),
+        ([s for s in made if s.strand is not None], False, 0.08),
+        ([s for s in intact if s.on_wire], True, 0.06),
+        ([s for s in real if s.on_wire], True, 0.25),
+        (photos, True, 0.15),
+        (intact, False, 0.04),
+        (intact[len(intact) * 2 // 3 :], False, 0.08),
+        ([s for s in real if s.on_wire], False, 0.12),
+        (real, False, 0.14),
+        (photos, False, 0.13),
     ]
-    if fine_tuning:
-        sound = _rendered_stock(catalogue, segmenter, recipe, sound=True)
-        groups += [(_decoys(network.eval(), each), False, 0.12) for each in (real, intact + sound)]
+    if recipe.start:
+        rng = np.random.default_rng(seed)
+        strung = [strung_across(photo.image, rng) for photo in photos * _STRUNG_PER_PHOTO]
+        groups += [(_decoys(network.eval(), each), False, 0.05) for each in (real, intact, strung)]
     shares = np.array([share * bool(stock) for stock, _, share in groups])
-    if not shares.any():
-        raise ValueError("The segmenter finds no wires to cut patches from. Train `wires` longer.")
 
     def sample(rng: Generator) -> list[np.ndarray]:
         while True:
-            stock, draws, _ = groups[rng.choice(len(groups), p=shares / shares.sum())]
-            if drawn := _sample(stock[rng.integers(len(stock))], draws, rng):
+            group, draws, _ = groups[rng.choice(len(groups), p=shares / shares.sum())]
+            if isinstance(stock := group[int(rng.integers(len(group)))], Example):
+                stock = strung_across(stock.image, rng)
+            if drawn := _sample(stock, draws, rng):
                 return drawn
 
-    frozen = [network.stem, network.early[0], network.get_submodule("early.1.0")]
-    return Task(network, sample, multi_task_loss, 32, 3e-3, frozen)
+    return Task(network, sample, multi_task_loss, 32, 3e-3)

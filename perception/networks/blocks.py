@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 Stage = tuple[int, int, int, int]  # expansion, channels, blocks, stride
+PLAIN = 0  # in place of an expansion: plain 3x3 convolutions, which processors run far faster
 
 
 class ConvNorm(nn.Sequential):
@@ -50,16 +51,20 @@ class SqueezeExcite(nn.Module):
 
 
 class InvertedResidual(nn.Module):
-    """MobileNetV2's block: expand, filter depthwise, project."""
+    """MobileNetV2's block: expand, filter depthwise, project. Or all three in one convolution."""
 
     def __init__(self, inputs: int, outputs: int, expansion: int, stride: int) -> None:
         super().__init__()
         hidden = inputs * expansion
         expand = [ConvNorm(inputs, hidden, activation=nn.ReLU6)] if expansion > 1 else []
-        self.body = nn.Sequential(
-            *expand,
-            ConvNorm(hidden, hidden, 3, stride, groups=hidden, activation=nn.ReLU6),
-            ConvNorm(hidden, outputs, activation=None),
+        self.body = (
+            ConvNorm(inputs, outputs, 3, stride)
+            if expansion == PLAIN
+            else nn.Sequential(
+                *expand,
+                ConvNorm(hidden, hidden, 3, stride, groups=hidden, activation=nn.ReLU6),
+                ConvNorm(hidden, outputs, activation=None),
+            )
         )
         self.residual = stride == 1 and inputs == outputs
 

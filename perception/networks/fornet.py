@@ -109,8 +109,8 @@ class LWFORNet(nn.Module):
             for head, features in zip(self.heads, maps, strict=True)
         ]
 
-    def decode(self, raw: list[Tensor]) -> Tensor:
-        """(batch, anchor, centre x, centre y, width, height, objectness and class log-odds)."""
+    def decode(self, raw: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Per photo and anchor: the box's centre and size, and objectness times each class."""
         rows = []
         for level, stride, anchors_wh in zip(raw, STRIDES, self.anchors_wh, strict=True):
             ones = torch.ones_like(level[..., :1])
@@ -119,4 +119,5 @@ class LWFORNet(nn.Module):
             centres_xy = (doubled[..., :2] - 0.5 + cells_xy) * stride
             sizes_wh = doubled[..., 2:] ** 2 * anchors_wh
             rows.append(torch.cat([centres_xy, sizes_wh, level[..., 4:]], -1).flatten(1, 3))
-        return torch.cat(rows, 1)
+        joined = torch.cat(rows, 1)
+        return joined[..., :4], joined[..., 4:5].sigmoid() * joined[..., 5:].sigmoid()

@@ -4,38 +4,28 @@ import os
 import re
 import select
 import signal
-import subprocess
 import threading
 import tty
-from contextlib import contextmanager
 
 import pytest
 
 from cli.simulation import simulated
-from mission.review import load_route
+from mission.route_files import load_route
 from mission.settings import CameraSettings, Settings
 from sim.scoring import score
 from telemetry.address import Address
 from telemetry.mavlink import new_parser, read_tlog
-from tests.builders import INSPECT, THREE_TRIGGERS, features, inspect, write_first_span, write_plan
+from tests.builders import (
+    THREE_TRIGGERS,
+    features,
+    inspect,
+    properties,
+    running,
+    write_first_span,
+    write_plan,
+)
 
 SMALL_CAMERA = Settings(camera=CameraSettings(width_px=320, height_px=240))
-
-
-@contextmanager
-def running(*arguments, ready):
-    with subprocess.Popen(
-        [*INSPECT, *map(str, arguments)], stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            assert any(ready in line for line in process.stdout), f"it ended without {ready!r}"
-            yield process
-        finally:
-            process.terminate()
-
-
-def properties(path):
-    return sorted((f["properties"] for f in features(path)), key=lambda each: each["id"])
 
 
 def test_a_simulated_flight_gets_its_defects_through_a_lossy_radio(tmp_path):
@@ -162,30 +152,3 @@ def test_a_flight_works_over_a_serial_port(aircraft):
         thread.join()
     assert "8 of 8 planned photos" in done.stdout, done.stderr
     assert "ground link up" in done.stdout
-
-
-@pytest.mark.timeout(600)
-@pytest.mark.skipif(not os.environ.get("PX4_BIN"), reason="PX4_BIN does not name a PX4 SITL binary")
-def test_real_px4_flies_every_shot_and_forwards_the_alerts(tmp_path):
-    plan, out = write_first_span(tmp_path), tmp_path / "out"
-    sim = ["sim", "--route", plan, "--px4", os.environ["PX4_BIN"], "--speed", 3, "--out", tmp_path]
-    ground = ["ground", "--connect", "udpin://127.0.0.1:14550", "--out", tmp_path / "ground"]
-    with running(*sim, ready="Ready"), running(*ground, ready="NO LINK"):
-        camera = "http://127.0.0.1:8042/photo.jpg"
-        done = inspect(
-            "fly",
-            "--route",
-            plan,
-            "--camera",
-            camera,
-            "--zmq",
-            "",
-            "--confirm-arm",
-            "--out",
-            out,
-            timeout=550,
-        )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "21 of 21 planned photos" in done.stdout
-    assert properties(tmp_path / "ground/findings.geojson") == properties(out / "findings.geojson")
-    assert score(tmp_path / "truth.geojson", tmp_path / "ground/findings.geojson").errors_m

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -63,3 +64,16 @@ def test_a_wire_hangs_its_sag_below_the_middle_of_its_chord(line42):
     middle = (wire.start_enu_m + wire.end_enu_m) / 2
     assert wire.at(0.5) == pytest.approx(middle - [0, 0, 1.8])
     assert wire.at(1.0) == pytest.approx(wire.end_enu_m)
+
+
+@given(st.floats(0, 4056), st.floats(0, 3040))
+def test_lens_distortion_is_opencvs_and_rays_undo_it(x, y):
+    bends = (-0.2, 0.05, 0.001, -0.002, 0.01)
+    view = View(np.zeros(3), attitude(0), 3500, (4056, 3040), bends)
+    east, north, up = ray = view.ray_enu((x, y))
+    matrix = np.array([[3500.0, 0, 2028], [0, 3500, 1520], [0, 0, 1]])
+    theirs = cv2.projectPoints(
+        np.array([[east, -up, north]]), np.zeros(3), np.zeros(3), matrix, np.array(bends)
+    )[0]
+    assert view.project(ray)[0] == pytest.approx([x, y], abs=0.01)
+    assert theirs.ravel() == pytest.approx([x, y], abs=0.01)

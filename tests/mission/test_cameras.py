@@ -1,7 +1,8 @@
 import io
 import threading
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import cv2
@@ -10,9 +11,12 @@ import pytest
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
+from mission.announcing_cameras import FolderCamera, MavlinkCamera
 from mission.cameras import CameraError, open_camera
-from mission.exif import geotagged
+from mission.exif import geotagged, jpeg_size_wh
 from mission.settings import CameraSettings
+from sim.camera import CameraServer
+from telemetry.mavlink import new_parser
 from tests.builders import pose
 
 
@@ -72,3 +76,48 @@ def test_geotagging_keeps_the_pixels_and_the_cameras_own_tags():
     )
     assert tags[Base.Model] == "IMX477"
     assert np.array_equal(decoded(tagged), decoded(original.getvalue()))
+
+
+def test_in_a_folder_a_misfire_and_a_stray_photo_shift_no_other_shutter_time(tmp_path):
+    jpeg = cv2.imencode(".jpg", np.zeros((8, 8, 3), np.uint8))[1].tobytes()
+    (tmp_path / "old.jpg").write_bytes(jpeg)
+    with (
+        closing(FolderCamera(CameraSettings(source=str(tmp_path)), print)) as camera,
+        ThreadPoolExecutor() as pool,
+    ):
+        (tmp_path / "stray.JPG").write_bytes(jpeg)
+        time.sleep(0.8)
+        misfire = pool.submit(camera.capture, 1.5)
+        time.sleep(0.3)
+        shot = pool.submit(camera.capture)
+        time.sleep(0.2)
+        written_s = time.monotonic()
+        with (tmp_path / "new.jpg").open("wb", buffering=0) as slow:
+            slow.write(jpeg[:100])
+            time.sleep(0.3)
+            slow.write(jpeg[100:])
+        assert shot.result().jpeg == jpeg
+        assert shot.result().shutter_s[1] == pytest.approx(written_s, abs=0.25)
+        with pytest.raises(CameraError, match="gave no photo"):
+            misfire.result()
+
+
+def test_a_mavlink_camera_is_triggered_and_px4s_own_announcement_is_ignored():
+    def announcement(component, url):
+        sender = new_parser(1, component)
+        message = sender.camera_image_captured_encode(
+            0, 0, 0, 0, 0, 0, 0, [0] * 4, 5, 1, url.encode()
+        )
+        return new_parser().parse_buffer(message.pack(sender))[0]
+
+    def send(name, fields):
+        assert (fields["target_component"], fields["command"], fields["param3"]) == (101, 2000, 1)
+        camera.offer(announcement(1, ""))
+        camera.offer(announcement(101, server.url))
+
+    with closing(CameraServer(nullcontext, lambda _: np.zeros((8, 12, 3), np.uint8))) as server:
+        camera = MavlinkCamera(CameraSettings(source="mavlink:101"), 1, send)
+        assert jpeg_size_wh(camera.capture().jpeg) == (12, 8)
+        camera._send = lambda *_: camera.offer(announcement(101, "file:///photo.jpg"))
+        with pytest.raises(CameraError, match="no HTTP address"):
+            camera.capture()

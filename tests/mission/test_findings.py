@@ -1,11 +1,19 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from line.camera import View, attitude, yaw_pitch_roll_deg
 from line.geodesy import bearing_deg, heading_enu
 from mission.findings import Findings, anchor_xy
+from mission.geotag import view_of
+from mission.planning.itinerary import Itinerary
+from mission.planning.splitting import plan_sorties
+from mission.settings import Settings
 from perception.results import Detection, Perceived, Wire
 from tests.builders import pose
+from tests.lines import ideal_photos, line_through
 
 TO_AIRCRAFT = 20.7 * heading_enu(152) + [0, 0, 7.5]
 ALONG = heading_enu(62)
@@ -165,3 +173,79 @@ def test_hanging_film_is_anchored_where_it_meets_the_wire():
     upper, lower = (Wire(np.array([[0.0, y], [900, y]]), 10) for y in (105, 480))
     film = Detection("plastic_debris", 0.9, (300, 100, 500, 500))
     assert anchor_xy(film, [lower, upper]) == pytest.approx((400, 105), abs=2)
+
+
+def photograph(findings, frame, wires, target, camera, aim, shift_m, errors):
+    """With every wire that is in the picture, as the segmenter would give them."""
+    view, size_wh = View(camera, aim, 10_322, (4056, 3040)), (4056, 3040)
+    if not view.shows(target)[0]:
+        return None
+    points = [wire.points(0.2) for wire in wires]
+    seen = [Wire(view.project(each[view.shows(each)[0]])[0], 10) for each in points]
+    x, y = view.project(target)[0]
+    reported = (
+        *frame.to_geodetic(camera + shift_m),
+        *yaw_pitch_roll_deg(aim * attitude(*errors["skew_deg"])),
+    )
+    names = (
+        "latitude_deg",
+        "longitude_deg",
+        "altitude_amsl_m",
+        "yaw_north_deg",
+        "pitch_deg",
+        "roll_deg",
+    )
+    taken = pose(
+        **dict(zip(names, reported, strict=True)),
+        focal_px=10_322,
+        aim_error_deg=1,
+        **errors["stated"],
+    )
+    found = Detection("broken_strand", 0.9, (x - 60, y - 60, x + 60, y + 60))
+    return findings.add_photo(
+        taken, Perceived(size_wh, [w for w in seen if len(w.points_xy) > 3], [found], None)
+    )[1][0]
+
+
+@pytest.mark.parametrize("gnss_m", [(0.05, 0.05), (1.5, 2.5)], ids=["RTK", "ordinary"])
+def test_findings_are_placed_although_the_sag_is_a_fifth_off(gnss_m):
+    rng, errors_m, held, spans = np.random.default_rng(0), [], [], []
+    line = line_through([(0, 0, 400), (120, 0, 410), (420, 20, 400)])
+    (sortie,) = plan_sorties(Itinerary(line, Settings(), None, None), (), Path("a.plan"))
+    views = [view_of(photo.pose, line.frame) for photo in ideal_photos(sortie.checked.route)]
+    while len(held) < 100:
+        slack, bias_m = rng.choice([0.8, 1.2]), rng.normal(0, [gnss_m[0], *gnss_m])
+        wires = [replace(wire, sag_m=wire.sag_m * slack) for wire in line.wires]
+        wire = rng.choice([wire for wire in wires if wire.kind == "conductor"])
+        target, findings, found = (
+            wire.at(rng.uniform(0.03, 0.97)),
+            Findings(1, line.frame, line, THRESHOLDS),
+            None,
+        )
+        errors = {
+            "stated": {"horizontal_error_m": gnss_m[0], "vertical_error_m": gnss_m[1]},
+            "skew_deg": rng.normal(0, 0.3, 3),
+        }
+        for view in (view for view in views if abs(view.position_enu_m[0] - target[0]) < 20):
+            late_m = np.array([rng.normal(0, 0.02 * 4), 0, 0])
+            camera = view.position_enu_m - bias_m  # the aircraft flies by the same wrong position
+            found = (
+                photograph(
+                    findings,
+                    line.frame,
+                    wires,
+                    target,
+                    camera,
+                    view.attitude_ned,
+                    bias_m + late_m,
+                    errors,
+                )
+                or found
+            )
+        if found:
+            errors_m.append(error_m(line.frame, found, target))
+            held.append(errors_m[-1] <= found.error_radius_m)
+            spans.append((found.number, found.asset) == (1, wire.span.id))
+    print(np.mean(held), np.quantile(errors_m, [0.5, 0.95]), np.mean(spans))
+    assert np.mean(held) >= 0.9
+    assert gnss_m[0] > 1 or (np.quantile(errors_m, 0.95) <= 1 and all(spans))

@@ -2,7 +2,7 @@
 
 import asyncio
 import multiprocessing
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -11,9 +11,8 @@ from cli.simulation import simulated
 from mission import flight
 from mission.cameras import CameraError, SnapshotCamera
 from mission.folder import refuse_if_used
-from mission.review import load_route
 from mission.route import Home
-from mission.settings import CameraSettings, LinkSettings, Settings
+from mission.route_files import load_route
 from mission.vehicle import VehicleError
 from perception.model_files import SHIPPED
 from sim.autopilot import INSPECTION_PARAMS
@@ -21,25 +20,7 @@ from sim.navigator import Mode
 from telemetry.messages import Phase
 from telemetry.record import FlightRecord
 from tests.builders import HOME, TAKEOFF, THREE_TRIGGERS, THREE_TRIGGERS_SHOTS, at, do, write_plan
-
-SMALL = Settings(camera=CameraSettings(width_px=320, height_px=240), links=LinkSettings(linger_s=0))
-
-
-class Crew:
-    def __init__(self, on_show=None, on_confirm=None):
-        self.told, self.shown, self._on_show, self._on_confirm = [], [], on_show, on_confirm
-
-    def tell(self, text):
-        self.told.append(text)
-
-    async def confirm_flight(self, checked):
-        if self._on_confirm:
-            self._on_confirm()
-
-    def show(self, snapshot):
-        self.shown.append(snapshot)
-        if self._on_show:
-            self._on_show(snapshot)
+from tests.flights import SMALL, Crew, fly, photos, spy_on_commands
 
 
 @pytest.fixture
@@ -51,29 +32,6 @@ def route(tmp_path):
 def world(route, tmp_path):
     with simulated(route, SMALL, tmp_path / "world", speed=10, seed=0) as (settings, autopilot):
         yield settings, autopilot
-
-
-def fly(route, settings, crew=None):
-    return asyncio.run(
-        flight.fly(route, settings, route.path.parent / "out", SHIPPED, crew or Crew())
-    )
-
-
-def photos(route):
-    with closing(FlightRecord(route.path.parent / "out")) as record:
-        return sorted(record.photos(), key=lambda photo: photo.shot)
-
-
-def spy_on_commands(autopilot, monkeypatch):
-    """The arming and mode commands that the autopilot gets from now on."""
-    commands, obey = [], autopilot._obey
-
-    def spy(packet, port):
-        commands.extend({packet.command} - {511, 512})
-        return obey(packet, port)
-
-    monkeypatch.setattr(autopilot, "_obey", spy)
-    return commands
 
 
 @pytest.mark.parametrize("params", [{}, INSPECTION_PARAMS], ids=["stock", "TRIG_MODE=4"])
@@ -150,7 +108,7 @@ def test_a_misfire_and_a_killed_detector_cost_one_photo_and_shift_no_pose(
 
     def misfire(camera):
         calls.append(camera)
-        if len(calls) == 7:  # after the test photo and five shots
+        if len(calls) == 6:
             multiprocessing.active_children()[0].kill()
             raise CameraError("it misfired")
         return capture(camera)

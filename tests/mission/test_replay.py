@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mission.feed import Feed
-from mission.review import load_route
+from mission.route_files import load_route
 from mission.settings import Settings
 from mission.shots import plan_shots
 from mission.triggers import Triggers

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,9 +11,11 @@ from line.geodesy import bearing_deg
 from mission.clearance import closest_approach
 from mission.legs import Leg
 from mission.readback import first_difference
-from mission.review import load_route, review
+from mission.review import review
 from mission.route import Command
+from mission.route_files import load_route
 from mission.settings import Limits, load_settings
+from mission.walls import Walls
 from tests.builders import (
     HOME,
     RETURN,
@@ -39,7 +42,6 @@ REFUSED = {
     "icarus_survey_v4_fixed_wing.plan": "fixed-wing",
     "invalid_json_syntax.plan": "line 31",
     "mavsdk_digicam_only.plan": "no item has a position",
-    "mavsdk_structure_scan_v3.plan": "item 2: .* StructureScan",
     "mavsdk_survey_without_items.plan": "without its waypoints",
     "mavsdk_unknown_file_version.plan": "version 42",
     "px4_fixed_wing.plan": "fixed-wing",
@@ -180,7 +182,7 @@ def test_clearance_is_never_overstated(line42, numbers):
     points = np.vstack([wire.points(0.02) for wire in line.wires]) - start
     along = np.clip(points @ direction, 0, np.linalg.norm(end - start))
     exact_m = np.linalg.norm(points - along[:, None] * direction, axis=1).min()
-    assert closest_approach([Leg(0, start, end, 5)], line).distance_m <= exact_m
+    assert closest_approach([Leg(0, start, end, 5)], Walls.of(line, 0)).distance_m <= exact_m
 
 
 def test_a_shortened_or_altered_read_back_is_noticed(line42):
@@ -198,3 +200,43 @@ def test_a_misspelt_setting_is_refused(tmp_path):
     (path := tmp_path / "a.toml").write_text("[limits]\nclearence_m = 30\n")
     with pytest.raises(ValueError, match=r"limits\.clearence_m is not a known key"):
         load_settings(path)
+
+
+def test_a_structure_scan_circles_its_polygon_at_the_stand_off(shared):
+    path = shared / "routes/plans/mavsdk_structure_scan_v3.plan"
+    route, scan = reviewed(path).route, json.loads(path.read_text())["mission"]["items"][1]
+    outline = route.frame.on_map(scan["polygon"])[:, :2].astype(np.float32)
+    stops = np.array(list(route.stops_enu_m.values()))
+    assert (stops[:, 2] - route.home.altitude_amsl_m).round(1).tolist() == [
+        50,
+        *[87.5] * 5,
+        *[62.5] * 5,
+        50,
+    ]
+    for middle in (stops[1:5] + stops[2:6]) / 2:
+        assert cv2.pointPolygonTest(outline, middle[:2].tolist(), True) == pytest.approx(
+            -50, abs=0.1
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("grvc_camera_distance_trigger", "line 5: command 115"),
+        ("grvc_vtol_terrain_frame", "line 3: .*VTOL"),
+        ("bom_and_bad_current_column", "line 3: 30 m AMSL is only 0.0 m above"),
+    ],
+)
+def test_a_waypoint_list_is_refused_by_the_rules_of_a_plan(shared, name, reason):
+    with pytest.raises(ValueError, match=reason):
+        reviewed(shared / f"routes/waypoints/{name}.waypoints")
+
+
+def test_a_waypoint_list_loads_and_a_missing_row_is_noticed(tmp_path):
+    rows = ["QGC WPL 110", "0\t1\t0\t16\t0\t0\t0\t0\t47.4\t8.5\t400\t1"]
+    rows += [f"{n}\t0\t3\t16\t0\t0\t0\t0\t47.40{n}\t8.5\t30\t1" for n in (1, 2, 3)]
+    (path := tmp_path / "a.waypoints").write_text("\r\n".join(rows))
+    assert reviewed(path).amsl_range_m == (430, 430)
+    path.write_text("\n".join(rows[:2] + rows[3:]))
+    with pytest.raises(ValueError, match="row 1 is missing"):
+        reviewed(path)

@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from perception.close_looks import tiles_xyxy
 from perception.model_files import SHIPPED
 from perception.photos import read_photo
 from perception.pipeline import Pipeline
+from perception.quality import flaw
+from perception.results import Detection, Wire
 from sim.scene import FIRST_SEED
 from training.catalogue import Catalogue
 from training.evaluate import assess, examples
@@ -90,3 +93,23 @@ def test_an_oversized_picture_is_refused_before_decoding(tmp_path):
     Image.new("1", (13_001, 8)).save(tmp_path / "wide.png")
     with pytest.raises(ValueError, match="larger than 13000 pixels"):
         read_photo(tmp_path / "wide.png")
+
+
+def test_a_photo_is_judged_for_light_focus_and_wires():
+    image = np.random.default_rng(0).normal(90, 4, (600, 800, 3)).astype(np.uint8)
+    cv2.line(image, (0, 280), (800, 320), (190, 190, 190), 10, cv2.LINE_AA)
+    wires = [Wire(np.array([[0.0, 280], [800, 320]]), 10)]
+    assert flaw(cv2.GaussianBlur(image, (0, 0), 1), wires) is None
+    assert flaw(cv2.GaussianBlur(image, (0, 0), 3), wires) == "blurred"
+    assert flaw(image // 10, wires) == "too dark"
+    assert flaw(np.full_like(image, 250), []) == "too bright"
+    assert flaw(image, []) == "without a wire in view"
+
+
+def test_close_looks_go_along_wires_and_to_hints_and_not_to_empty_ground():
+    size_wh, wire = (5472, 3648), Wire(np.array([[0.0, 500], [5472, 700]]), 12)
+    tiles = tiles_xyxy(size_wh, [wire], [Detection("damper", 0.3, (4000, 3300, 4080, 3340))])
+    assert tiles_xyxy(size_wh, [], []) == []
+    assert len(tiles) <= 6
+    for point in [*wire.resampled(50), (4040, 3320)]:
+        assert any((tile[:2] <= point).all() and (point <= tile[2:]).all() for tile in tiles)

@@ -8,7 +8,7 @@ from dataclasses import astuple
 import pytest
 
 from mission.feed import until
-from mission.review import load_route
+from mission.route_files import load_route
 from mission.vehicle import connect
 from sim.autopilot import INSPECTION_PARAMS, Autopilot
 from sim.radio import free_udp_port

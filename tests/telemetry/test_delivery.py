@@ -52,7 +52,7 @@ def recorded(folder, count):
 
 
 def revise(record, *findings):
-    record.finish_photo(record.photos()[0], "w", 1, [], findings)
+    record.finish_photo(record.photos()[0], "w", [], findings)
 
 
 def status(record):
@@ -131,6 +131,6 @@ def test_the_ground_acknowledges_nothing_that_it_could_not_store(tmp_path, monke
 
 
 def test_a_newer_database_is_refused(tmp_path):
-    FlightRecord(tmp_path)._db.execute("PRAGMA user_version = 2")
+    FlightRecord(tmp_path)._db.execute("PRAGMA user_version = 99")
     with pytest.raises(ValueError, match="needs a newer Spanwatch"):
         FlightRecord(tmp_path)

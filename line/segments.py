@@ -1,0 +1,44 @@
+"""Distances on the map. A place is a complex number, east + north * 1j, and arrays broadcast."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from line.geodesy import Array
+
+Places = NDArray[np.complex128]
+
+
+def flat(points_enu_m: Array) -> Places:
+    return np.asarray(points_enu_m[..., 0] + 1j * points_enu_m[..., 1])
+
+
+def raised(places: ArrayLike, altitudes_amsl_m: ArrayLike) -> Array:
+    level = np.asarray(places)
+    return np.stack(np.broadcast_arrays(level.real, level.imag, altitudes_amsl_m), -1)
+
+
+def to_segment(places: Places, starts: Places, ends: Places) -> tuple[Array, Array]:
+    """The distance, and how far along the segment its nearest point is, from 0 to 1."""
+    step, offset = ends - starts, places - starts
+    share = np.clip((offset * (step.conj() / (np.abs(step) ** 2 + 1e-12))).real, 0, 1)
+    return np.abs(offset - share * step), share
+
+
+def _is_left(places: Places, starts: Places, ends: Places) -> NDArray[np.bool_]:
+    return np.asarray(((places - starts) * (ends - starts).conj()).imag > 0)
+
+
+def between_segments(a: Places, b: Places, c: Places, d: Places) -> Array:
+    """From a-b to c-d."""
+    ends = [to_segment(*each)[0] for each in ((a, c, d), (b, c, d), (c, a, b), (d, a, b))]
+    cross = (_is_left(a, c, d) != _is_left(b, c, d)) & (_is_left(c, a, b) != _is_left(d, a, b))
+    return np.where(cross, 0, np.minimum.reduce(np.broadcast_arrays(*ends)))
+
+
+def triangle_to_segment(a: Places, b: Places, c: Places, starts: Places, ends: Places) -> Array:
+    sides = (a, b), (b, c), (c, a)
+    edges = [between_segments(*side, starts, ends) for side in sides]
+    left = [_is_left(starts, *side) for side in sides]
+    has_area = np.abs(((b - a) * (c - a).conj()).imag) > 1e-6
+    inside = has_area & (left[0] == left[1]) & (left[1] == left[2])
+    return np.where(inside, 0, np.minimum.reduce(edges))

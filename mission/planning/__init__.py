@@ -1,0 +1,1 @@
+"""From a tower list to sorties."""

@@ -1,0 +1,54 @@
+"""Turns stops into mission items."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from line.geodesy import LocalFrame
+from mission.planning.tour import Stop
+from mission.route import Command, Item, action, speed, stop
+from mission.settings import Settings
+
+_SETTLE_S, _PAUSE_S = 2.0, 1.0
+_TAKE_CONTROL, _LEAVE_AS_IS = -2, -1
+_LEVELLED = 12  # the gimbal's roll and pitch are from the horizon, and its yaw follows the nose
+
+
+def items_for(stops: Sequence[Stop], frame: LocalFrame, settings: Settings) -> list[Item]:
+    """The nose does the turning and the gimbal only tilts, which PX4 restores after a pause."""
+    if not stops:
+        return []
+    camera, items = settings.camera, []
+    places = np.array([each.place_enu_m for each in stops])
+    latitudes, longitudes = frame.to_lat_lon(places)
+    grid_deg = np.array(
+        [math.nan if s.look is None else 90 - np.degrees(np.angle(s.look)) for s in stops]
+    )
+    yaws_deg = frame.true_bearing_deg(
+        grid_deg - camera.fixed_yaw_deg * (not camera.gimbal), latitudes, longitudes
+    )
+    rows = np.column_stack([latitudes, longitudes, places[:, 2], yaws_deg]).tolist()
+    speed_m_s = depression_deg = None
+    for each, (*place, yaw_deg) in zip(stops, rows, strict=True):
+        if (wanted_m_s := each.speed_m_s or settings.flight.cruise_m_s) != speed_m_s:
+            items.append(speed(speed_m_s := wanted_m_s))
+        if camera.gimbal and each.look is not None and each.depression_deg != depression_deg:
+            depression_deg = each.depression_deg
+            items.append(
+                action(Command.GIMBAL_CONFIGURE, *[_TAKE_CONTROL] * 2, *[_LEAVE_AS_IS] * 2)
+            )
+            items.append(
+                action(Command.GIMBAL_PITCH_YAW, -depression_deg, 0, math.nan, math.nan, _LEVELLED)
+            )
+        items.append(
+            stop(place, _SETTLE_S if each.takes_still or each.spacing_m else _PAUSE_S, yaw_deg)
+        )
+        if each.takes_still:
+            items.append(action(Command.START_CAPTURE, 0, 0, 1))
+            items.append(action(Command.DELAY, settings.flight.hold_s, -1, -1, -1))
+        if each.spacing_m is not None:
+            items.append(
+                action(Command.TRIGGER_DISTANCE, each.spacing_m, 0, float(each.spacing_m > 0))
+            )
+    return items

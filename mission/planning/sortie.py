@@ -1,0 +1,74 @@
+"""One flight: whether it fits the aircraft, and its check."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mission.ground_model import Ground
+from mission.review import STOCK_RETURN_HEIGHT_M, Review, review
+from mission.route import Route
+from mission.settings import FlightSettings, Limits
+
+
+@dataclass(frozen=True)
+class Sortie:
+    checked: Review
+    side: int
+    launch_is_given: bool
+    duration_s: float
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Draft:
+    route: Route
+    side: int
+    launch_is_given: bool
+    duration_s: float
+    reach_m: float
+    crossed: list[str]
+
+    def fits(self, flight: FlightSettings) -> bool:
+        has_room = len(self.route.items) <= flight.mission_items
+        return has_room and self.duration_s <= flight.usable_s and self.reach_m <= flight.range_m
+
+    def too_long(self, flight: FlightSettings) -> ValueError:
+        return ValueError(
+            f"{self.route.path}: this span alone takes {self.duration_s / 60:.0f} min, "
+            f"{len(self.route.items)} items and {self.reach_m:.0f} m of range, but a flight has "
+            f"{flight.usable_s / 60:.0f} min, {flight.mission_items} and {flight.range_m:g} m. "
+            "Correct the [flight] settings."
+        )
+
+    def checked(self, limits: Limits, gaps: list[str]) -> Sortie:
+        """By the same review as any other plan."""
+        route, checked = self.route, review(self.route, limits)
+        assert route.line
+        stops_enu_m = np.array(list(route.stops_enu_m.values()))
+        grounds_m = Ground(route.frame, route.line, route.home_enu_m).estimate_m(stops_enu_m)[0]
+        if (highest_m := (stops_enu_m[:, 2] - grounds_m).max()) > limits.ceiling_m:
+            raise ValueError(
+                f"{route.path}: the flight needs {highest_m:.0f} m above the ground, over the "
+                f"ceiling of {limits.ceiling_m:g} m. Raise limits.ceiling_m if you may, or give a "
+                "nearer launch point."
+            )
+        return_m = max(
+            math.ceil(checked.return_height_m + limits.position_error_m), STOCK_RETURN_HEIGHT_M
+        )
+        warnings = [
+            f"It passes over {name} without stopping, as there is no way round."
+            for name in self.crossed
+        ]
+        if (returning_m := route.home_enu_m[2] + return_m - grounds_m.min()) > limits.ceiling_m:
+            warnings.append(
+                f"A failsafe return can be {returning_m:.0f} m above the lowest ground."
+            )
+        route = replace(route, line=replace(route.line, return_height_m=return_m))
+        return Sortie(
+            replace(checked, route=route),
+            self.side,
+            self.launch_is_given,
+            self.duration_s,
+            warnings + gaps,
+        )
