@@ -44,7 +44,7 @@ class Cockpit:
         self._writer.submit(say, text)
 
     async def confirm_flight(self, checked: Review, failures: Sequence[Check]) -> None:
-        text = "\n".join(filter(None, [summary(checked), check_lines(failures)]))
+        text = "\n".join(filter(None, [summary(checked), check_lines(failures, "CAUTION")]))
         await asyncio.wrap_future(self._writer.submit(say, text))
         if checked.closest is None and not self._may_fly_unchecked:
             await _ask("Clearance from the line is unchecked. Fly anyway?", "--confirm-unchecked")
@@ -78,8 +78,8 @@ class Cockpit:
         return Group(status, Text(), findings_table(latest)) if latest else status
 
 
-def check_lines(checks: Sequence[Check]) -> str:
-    return "\n".join(f"{'ok' if c.passed else 'NO-GO':<6}{c.name:<16}{c.text}" for c in checks)
+def check_lines(checks: Sequence[Check], failed: str = "NO-GO") -> str:
+    return "\n".join(f"{'ok' if c.passed else failed:<11}{c.name:<16}{c.text}" for c in checks)
 
 
 def _ground_is_heard(snapshot: Snapshot) -> bool:

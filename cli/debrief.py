@@ -49,6 +49,8 @@ def debrief(outcome: Outcome, folder: Path) -> bool:
         f"{count(counts.backlog, 'photo')} not processed. Run: inspect finish {folder}"
     ] * bool(counts.backlog)
     gaps += [f"The route was not flown to its end: {outcome.cut_short}."] * bool(outcome.cut_short)
+    if outcome.coverage and outcome.coverage.has_failed and not gaps:
+        gaps.append("The photos do not show the wires well enough. Check the camera and its aim.")
     for text in _coverage_lines(outcome.coverage) if outcome.coverage else ():
         say(text)
     for gap in gaps:

@@ -54,7 +54,6 @@ def plan(
     """Turn a tower list into checked sorties, with a map and a height profile."""
     from dataclasses import replace
 
-    from mission.planning.follow_up import still_wanted
     from mission.planning.itinerary import Itinerary
     from mission.planning.modelling import model_line
     from mission.planning.network import network_of
@@ -80,6 +79,8 @@ def plan(
                 "A follow-up takes its line from the flight. Give only --launch, --terrain and "
                 "--config."
             )
+        from mission.planning.follow_up import still_wanted
+
         line, wanted = still_wanted(towers)
         assumptions = [f"The line is as in {towers[0]}. Only what is not inspected yet is planned."]
     elif len(towers) > 1:

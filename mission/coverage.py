@@ -20,6 +20,8 @@ from telemetry.storage import write_whole
 FILE_NAME = "coverage.geojson"
 _NO_PHOTO = "no photo shows it"
 _COARSE, _FEW_WIRES = "too far for the camera to resolve", "the detector did not see every wire"
+_FAULTY = "its photo is "
+_TOLERATED = 0.05
 _TOWER_COARSER = 3  # nests and debris are far larger than strands
 _IN_VIEW_M = 3  # a wire of which this much is in the picture should have been seen
 _BLAME_M = 45
@@ -42,6 +44,13 @@ class Coverage:
             if wire.kind == "conductor"
         ]
         return np.hstack([np.empty(0, object), *chosen])
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether photos that were taken have let the line down. A plan may leave wires out."""
+        reasons = self.conductors
+        let_down = sum(reason.startswith((_FAULTY, _FEW_WIRES)) for reason in reasons)
+        return len(reasons) > 0 and (all(reasons) or let_down > _TOLERATED * len(reasons))
 
     def _features(self) -> Iterator[dict[str, object]]:
         def status(reason: str) -> dict[str, object]:
@@ -123,7 +132,7 @@ def coverage_of(
         coarse, shown = near[inside & ~resolved], near[inside & resolved]
         reasons[coarse[reasons[coarse] == _NO_PHOTO]] = _COARSE
         if fault := photo.fault:
-            reasons[shown] = f"its photo is {fault}"
+            reasons[shown] = _FAULTY + fault
             continue
         lengths_m = np.bincount(group[shown[on_conductor[shown]]])
         spans = [line.wires[n].span.id for n in np.flatnonzero(lengths_m >= _IN_VIEW_M)]

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 _SAMPLES = 4  # per pixel and axis
 _SHIFT = 3  # OpenCV's sub-pixel bits
+_LEAST_CHANGE, _LEAST_CHANGE_IN_GRAIN = 10, 0.6  # grey levels, and deviations of the background
 
 Window = tuple[slice, slice]
 
@@ -68,8 +69,14 @@ def paint(
     return mask
 
 
-def contrast(before: MatLike, after: MatLike, mask: MatLike) -> float:
-    """The mean change, in grey levels, along the core of what was painted."""
-    core = np.asarray(mask) > max(np.max(mask) // 2, 1)
-    changes = np.abs(before[core].astype(int) - after[core]).max(1, initial=0)
-    return float(changes.mean()) if len(changes) else 0.0
+def stands_out(before: MatLike, after: MatLike, mask: MatLike) -> bool:
+    """Whether what was painted is, on the whole, lighter or darker than what it covers.
+
+    Camera noise and JPEG erase a fainter line, and a busy background hides it.
+    """
+    left, top, width, height = cv2.boundingRect(mask)
+    window = np.s_[top : top + height, left : left + width]
+    core = np.asarray(mask[window]) > np.max(mask) // 2
+    covered = before[window][core].astype(float)
+    change = np.abs((after[window][core] - covered).mean(0)).max()
+    return bool(change >= max(_LEAST_CHANGE, _LEAST_CHANGE_IN_GRAIN * covered.std(0).mean()))

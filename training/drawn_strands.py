@@ -10,12 +10,11 @@ from numpy.random import Generator
 from perception.results import Wire
 from perception.wires import normals_xy
 from sim.defects import strand_curves
-from training.drawing import contrast, curve_from, paint
+from training.drawing import curve_from, paint, stands_out
 
 # "loose" stands for the simulator's four: peeling, hanging, curled and frayed.
 TRAINING_SHAPES = ("loose",) * 5 + ("stub", "stub", "birdcage", "loop", "wandering", "wandering")
 UNSEEN_SHAPES = ("kinked", "corkscrew")  # for evaluation only
-LEAST_CONTRAST = 10  # grey levels. Camera noise and JPEG erase a fainter strand
 _THINNEST_PX = 0.7
 _TRIES = 4
 
@@ -86,6 +85,6 @@ def with_strand(
         clear = mask.copy()
         thickness = round(1.4 * wire.width_px) + 1
         cv2.polylines(clear, [wire.points_xy.astype(np.int32)], False, [0], thickness)
-        if clear.max() > mask.max() // 2 and contrast(image, drawn, clear) >= LEAST_CONTRAST:
+        if clear.max() > mask.max() // 2 and stands_out(image, drawn, clear):
             return drawn, mask
     return None

@@ -65,6 +65,10 @@ def _meaning(heading: str) -> tuple[str, int, float] | None:
     return None
 
 
+def is_unit(text: str) -> bool:
+    return not re.search(r"\w", _UNITS.sub("", text.lower()))
+
+
 def columns(headings: Iterable[object]) -> dict[str, tuple[int, float]]:
     """For each meaning that is there: its column, and what turns its values into metres."""
     found = [(known, n) for n, text in enumerate(headings) if (known := _meaning(str(text)[:80]))]
@@ -74,7 +78,8 @@ def columns(headings: Iterable[object]) -> dict[str, tuple[int, float]]:
 def text_of(cell: object) -> str:
     """Spreadsheets and GIS files hold the id 38 as 38.0."""
     whole = isinstance(cell, float) and cell.is_integer()
-    return "" if cell is None else " ".join((f"{cell:.0f}" if whole else str(cell)).split())
+    text = "" if cell is None else f"{cell:.0f}" if whole else str(cell)
+    return " ".join(text.replace("\0", "").split())
 
 
 def number(text: str, decimal_mark: str | None = None) -> float:

@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from line.files import read_limited, read_text, unpacked
@@ -111,12 +111,11 @@ def read_workbook(path: Path) -> TowerList:
 
 def _with_header(rows: _Rows) -> TowerList:
     first = _header(rows) or 0
-    headings = rows[first][1]
-    return TowerList(
-        _structures(
-            [row for row in rows[first + 1 :] if row[1] != headings], fields.columns(headings)
-        )
-    )
+    (_, headings), *rows = rows[first:]
+    rows = [row for row in rows if row[1] != headings]
+    if rows and len(rows[0][1]) > 2 and all(map(fields.is_unit, rows[0][1])):
+        headings = [" ".join(pair) for pair in zip_longest(headings, rows.pop(0)[1], fillvalue="")]
+    return TowerList(_structures(rows, fields.columns(headings)))
 
 
 def _without_header(rows: _Rows, path: Path) -> TowerList:
@@ -143,7 +142,9 @@ def _without_header(rows: _Rows, path: Path) -> TowerList:
 def _is_remark(cells: list[str]) -> bool:
     filled = " ".join(filter(None, cells))
     has_place = len(re.findall(r"\d[.,]\d{2}|\d{5}", filled)) > 1
-    return bool(re.match(r"#|//|total\b", filled, re.IGNORECASE)) and not has_place
+    return cells[0].lower() in ("total", "sum") or (
+        filled.startswith(("#", "//")) and not has_place
+    )
 
 
 def _structures(rows: _Rows, known: _Columns) -> list[Structure]:

@@ -17,6 +17,7 @@ from telemetry.address import Address
 from telemetry.mavlink import new_parser, read_tlog
 from tests.builders import (
     THREE_TRIGGERS,
+    eventually,
     features,
     inspect,
     properties,
@@ -124,6 +125,15 @@ def test_a_lost_terminal_does_not_end_the_record(aircraft, tmp_path):
         flight.send_signal(signal.SIGHUP)
         flight.wait(200)
     assert len(list((tmp_path / "out/photos").iterdir())) == 8
+
+
+def test_ctrl_c_leaves_the_mission_flying_to_its_end(aircraft):
+    arguments, address, autopilot = aircraft
+    confirmed = ["--connect", address, "--confirm-arm", "--confirm-unchecked"]
+    with running(*arguments, *confirmed, ready="INSPECTING") as flight:
+        flight.send_signal(signal.SIGINT)
+        assert flight.wait(60) == 1
+    eventually(lambda: autopilot.navigator.reached == len(THREE_TRIGGERS) - 1)
 
 
 def test_a_flight_works_over_a_serial_port(aircraft):

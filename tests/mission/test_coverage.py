@@ -40,7 +40,8 @@ def test_a_dead_camera_or_detector_never_reads_as_a_clean_line(change, reason):
         for photo in ideal_photos(route_for(LINE))
         if not photo.shot.endswith(".0")
     ]
-    reasons = coverage_of(LINE, photos, {}, 3).conductors
+    reasons = (coverage := coverage_of(LINE, photos, {}, 3)).conductors
+    assert coverage.has_failed
     assert np.mean(reasons == reason) > 0.95 and np.mean(reasons == "") < 0.01
 
 

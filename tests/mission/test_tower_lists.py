@@ -54,6 +54,11 @@ SAVED_OTHERWISE = {
     "feet.csv": table(
         "name,y,x,elev_ft\n", "{},{},{},{}", [(*row[:3], row[3] / 0.3048) for row in ROWS]
     ),
+    "units.csv": table(
+        "id,lat,lon,z\n-,deg,deg,(ft)\n",
+        "{},{},{},{}",
+        [(*row[:3], row[3] / 0.3048) for row in ROWS],
+    ),
     "letters.csv": table("id,lat,lon,z\n", "{},{}° N,E {},{} m"),
     "bare.txt": table("", "{}\t{} {} {}\t\t"),
     "twice.csv": CLEAN + CLEAN,

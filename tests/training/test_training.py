@@ -8,7 +8,7 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="the train extra is not installed")
 
-from safetensors.torch import load_file  # noqa: E402
+from safetensors.torch import load_file, save_file  # noqa: E402
 
 from perception.labels import OBJECT_LABELS  # noqa: E402
 from perception.model_files import SHIPPED  # noqa: E402
@@ -17,8 +17,10 @@ from perception.runtimes.cpu import CpuNetwork  # noqa: E402
 from sim.radio import free_udp_port  # noqa: E402
 from sim.scene import FIRST_SEED  # noqa: E402
 from tests.builders import inspect  # noqa: E402
+from training import networks  # noqa: E402
 from training.anchors import detection_loss, k_means_anchors  # noqa: E402
 from training.loop import Task, fit  # noqa: E402
+from training.optimiser import orthogonalised  # noqa: E402
 from training.scenes import rendered_examples  # noqa: E402
 from training.strands import multi_task_loss  # noqa: E402
 from training.wires import multi_scale_loss  # noqa: E402
@@ -29,9 +31,29 @@ def test_banet_as_published_has_the_authors_size():
     assert parameters == pytest.approx(216_000, rel=0.01)
 
 
+@pytest.mark.parametrize("size", networks.SIZES)
+@pytest.mark.parametrize("name", ["wires", "strands"])
+def test_weights_of_every_released_size_load(tmp_path, name, size):
+    state = networks.build(name, size).state_dict()
+    save_file(state, path := tmp_path / "a.safetensors")
+    loaded = networks.load(name, path)
+    assert all(torch.equal(value, state[key]) for key, value in loaded.state_dict().items())
+    assert loaded.eval()(torch.zeros(1, 64, 192, 3))[0].isfinite().all()
+    with pytest.raises(ValueError, match="not weights of the objects network"):
+        networks.load("objects", path)
+
+
+def test_muon_evens_out_the_singular_values():
+    torch.manual_seed(0)
+    skewed = torch.randn(40, 20) * torch.logspace(-1, 0, 20)
+    assert torch.linalg.svdvals(orthogonalised(skewed)).tolist() == pytest.approx(
+        [1] * 20, abs=0.35
+    )
+
+
 def test_every_scale_of_banet_is_supervised():
     outputs = [torch.zeros(1, 1, 8, 8, requires_grad=True) for _ in range(4)]
-    multi_scale_loss(outputs, [torch.full((1, 16, 16), 255)], 0).backward()
+    multi_scale_loss(outputs, [torch.full((1, 16, 16), 255)] * 2, 0).backward()
     assert all((output.grad < 0).all() for output in outputs)
 
 
@@ -73,10 +95,10 @@ def test_a_class_that_a_source_does_not_label_gets_no_gradient():
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     def steps(name):
         torch.manual_seed(0)
-        network = torch.nn.Linear(3, 1)
+        network = torch.nn.Conv2d(16, 16, 1)  # a kernel for Muon, and a bias for AdamW
         task = Task(
             network,
-            lambda rng: [rng.random(3, np.float32)],
+            lambda rng: [rng.random((16, 1, 1), np.float32)],
             lambda outputs, *_: torch.cat(outputs).square().mean(),
             4,
             0.01,
@@ -96,12 +118,10 @@ def test_the_shipped_onnx_is_the_shipped_torch_network_at_any_size():
     network = fornet.LWFORNet().eval()
     network.load_state_dict(load_file(SHIPPED / "objects.safetensors"))
     with torch.no_grad():
-        rows = network.decode(network(torch.from_numpy(image)))
+        own_boxes, own_scores = network.decode(network(torch.from_numpy(image)))
     boxes, scores = CpuNetwork(SHIPPED / "objects.onnx")(image)
-    assert (
-        np.abs(scores - (rows[..., 4:5].sigmoid() * rows[..., 5:].sigmoid()).numpy()).max() < 0.03
-    )
-    assert np.median(np.abs(boxes - rows[..., :4].numpy())) < 0.1
+    assert np.abs(scores - own_scores.numpy()).max() < 0.03
+    assert np.median(np.abs(boxes - own_boxes.numpy())) < 0.1
 
 
 @pytest.fixture
