@@ -25,7 +25,6 @@ from training.datasets import Example, boxed_examples
 from training.evaluate import LOWEST_SCORE, match
 from training.export import export_network
 from training.metrics import class_row
-from training.objects import LONG_SIDES_PX
 from training.recipe import Recipe
 
 SCORED = ("bird_nest", "plastic_debris", "insulator", "damper")
@@ -79,7 +78,7 @@ def main(command: str, data: str, steps: str, start: str = "yolo26n.yaml") -> No
         report("LW-FORNet", photos, found)
 
         def yolo(*arguments: str) -> None:
-            common = f"project={folder}", f"imgsz={LONG_SIDES_PX[0]}", "verbose=False"
+            common = f"project={folder}", "imgsz=448", "verbose=False"
             private = os.environ | {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": scratch}
             subprocess.run(
                 [command, *arguments, *common], stdout=sys.stderr, env=private, check=True

@@ -11,7 +11,7 @@ from cli.output import say
 
 
 class Size(str, Enum):
-    fast = "fast"
+    default = "default"
     published = "published"
 
 
@@ -45,7 +45,7 @@ def train(
     ] = None,
     from_scratch: Annotated[
         bool,
-        typer.Option("--from-scratch", help="Start anew, from ImageNet weights where they fit."),
+        typer.Option("--from-scratch", help="Start anew. ImageNet weights are downloaded."),
     ] = False,
     size: Annotated[
         Size | None, typer.Option(help="With --from-scratch: ours, or as in the papers.")
@@ -80,7 +80,7 @@ def train(
             run.DEFAULT_RENDERS[name] if renders is None else renders,
             seed,
             None if from_scratch else str((start or SHIPPED).resolve()),
-            (size or Size.fast).value,
+            (size or Size.default).value,
             leave_out,
         )
         with Progress(console=console, transient=True, disable=RANK > 0) as progress:

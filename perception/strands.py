@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from cv2.typing import MatLike
+from scipy.special import expit, logit
 
 from perception.labels import STRAND_LABEL
 from perception.model_files import load_settings
@@ -13,6 +14,7 @@ from perception.runtimes.cpu import CpuNetwork
 
 _BATCH = 16
 _MAP_STRIDE = 4
+_DOUBTFUL = (0.3, 0.999)
 
 
 class StrandFinder:
@@ -31,10 +33,25 @@ class StrandFinder:
             batch = windows[first : first + _BATCH]
             patches = np.stack([strip.pixels[:, start : start + width] for strip, start in batch])
             for (strip, start), score, pixels in zip(batch, *self._network(patches), strict=True):
+                if _DOUBTFUL[0] < score < _DOUBTFUL[1]:
+                    score = self._second_opinion(strip, start, pixels, score)
                 if score >= (floor or self.threshold):
                     box = np.clip(_strand_box(strip, start, pixels), 0, image.shape[1::-1])
                     hits.append((float(score), box.ravel()))
         return _best_of_each(hits)
+
+    def _second_opinion(
+        self, strip: Strip, start: int, strand_map: np.ndarray, score: float
+    ) -> float:
+        """Averages in the patch that is centred on the suspect, mirrored each way."""
+        width = PATCH_WH[0]
+        middle = start + _MAP_STRIDE * np.average(
+            np.arange(strand_map.shape[1]), weights=strand_map.max(0) ** 2 + 1e-9
+        )
+        start = int(np.clip(middle - width / 2, 0, strip.pixels.shape[1] - width))
+        patch = strip.pixels[:, start : start + width]
+        scores = self._network(np.stack([patch[::-1], patch[:, ::-1], patch[::-1, ::-1]]))[0]
+        return float(expit(logit(np.clip([score, *scores], 1e-6, 1 - 1e-6)).mean()))
 
 
 def _strand_box(strip: Strip, start: int, strand_map: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Draws what passes for a wire or a strand: twigs, road markings, tower steel and fittings."""
+"""Draws what passes for a wire or a strand: twigs, markings, kerbs, tower steel and fittings."""
 
 import cv2
 import numpy as np
@@ -39,7 +39,7 @@ def draw_twigs(image: MatLike, wires: MatLike, rng: Generator) -> None:
 
 
 def draw_markings(image: MatLike, wires: MatLike, rng: Generator) -> None:
-    """Paint, kerbs or shadows: flat stripes through which the ground's grain shows."""
+    """Paint or shadows: flat stripes through which the ground's grain shows."""
     axes, origin_xy, width_px = _axes(rng), _anywhere(image, rng), 2 ** rng.uniform(2.5, 4.8)
     dash_px = rng.uniform(30, 120) if rng.random() < 0.5 else 800
     gap_px = rng.uniform(2, 6) if rng.random() < 0.5 else rng.uniform(20, 80)
@@ -56,6 +56,36 @@ def draw_markings(image: MatLike, wires: MatLike, rng: Generator) -> None:
     image[window] = cv2.blendLinear(marked, image[window], cover, 1 - cover)
 
 
+def draw_kerb(image: MatLike, wires: MatLike, rng: Generator) -> None:
+    """A row of stones with a shadow beside it, along the edge of paving or asphalt."""
+    y, x = np.indices(image.shape[:2], np.float32)
+    along, across = np.tensordot(
+        _axes(rng), np.stack([x, y]) - _anywhere(image, rng)[:, None, None], 1
+    )
+    across += rng.normal(0, 3e-4) * along**2
+    width_px, tile_px, grey = 2 ** rng.uniform(2.2, 4.3), rng.uniform(8, 30), rng.uniform(30, 150)
+    joints = (along % (2 * tile_px) < 1.2) | (across % tile_px < 1.2)
+    paving = grey * (1 - max(rng.uniform(-0.3, 0.4), 0) * joints)
+    stones = (
+        grey
+        * rng.uniform(1, 1.9)
+        * (1 - rng.uniform(0, 0.5) * (along % rng.uniform(40, 140) < 1.5))
+    )
+    shade = np.where(np.abs(across) < width_px / 2, stones, paving)
+    shade *= 1 - rng.uniform(0, 0.7) * (
+        np.abs(across + rng.choice([-0.6, 0.6]) * width_px) < rng.uniform(0.5, 3)
+    )
+    shade *= cv2.resize(rng.normal(1, 0.07, (24, 24)), image.shape[1::-1]) + rng.normal(
+        0, 0.03, x.shape
+    )
+    layer = np.clip(
+        cv2.GaussianBlur(shade, (3, 3), 0.6)[..., None] * rng.normal(1, 0.04, 3), 0, 255
+    )
+    paved = (across > -width_px / 2) & (across < rng.uniform(60, 300))
+    cover = (paved * (1 - wires / 255)).astype(np.float32)
+    image[:] = cv2.blendLinear(layer.astype(np.uint8), image, cover, 1 - cover)
+
+
 def draw_steel(image: MatLike, wires: MatLike, rng: Generator) -> None:
     """Two chords and the bracing between them."""
     axes, origin_xy, gap_px = _axes(rng), _anywhere(image, rng), 2 ** rng.uniform(4.3, 7.5)
@@ -70,7 +100,7 @@ def draw_steel(image: MatLike, wires: MatLike, rng: Generator) -> None:
     paint(image, [left, right], width_px, steel_bgr * rng.uniform(0.85, 1.1), rng, wires)
 
 
-BACKGROUND_DECOYS = (draw_twigs, draw_markings, draw_steel)
+BACKGROUND_DECOYS = (draw_twigs, draw_markings, draw_kerb, draw_steel)
 
 
 def draw_fitting(image: MatLike, wire: Wire, metal_bgr: np.ndarray, rng: Generator) -> None:

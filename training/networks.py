@@ -9,7 +9,7 @@ from torch import nn
 from perception.networks import banet, patchnet
 from perception.networks.fornet import LWFORNet
 
-SIZES = tuple(banet.SIZES)
+SIZES = {"wires": list(banet.SIZES), "strands": list(patchnet.SIZES), "objects": ["default"]}
 
 
 def build(name: str, size: str) -> nn.Module:
@@ -25,7 +25,7 @@ def load(name: str, path: Path) -> nn.Module:
     except SafetensorError:
         state = {}
     shapes = {key: value.shape for key, value in state.items()}
-    for size in SIZES:
+    for size in SIZES[name]:
         network = build(name, size)
         if shapes == {key: value.shape for key, value in network.state_dict().items()}:
             network.load_state_dict(state)

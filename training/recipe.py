@@ -15,7 +15,7 @@ class Recipe:
     renders: int
     seed: int
     start: str | None  # a folder of weights or of an earlier run; None is from scratch
-    size: str = "fast"  # of a network that starts from scratch
+    size: str = "default"  # of a network that starts from scratch
     left_out: str | None = None  # a source
 
     def start_file(self, name: str) -> Path:

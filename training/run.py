@@ -19,8 +19,8 @@ from training.export import export_network
 from training.loop import PROCESSES, RANK, Task, fit
 from training.recipe import Recipe
 
-DEFAULT_STEPS = {"wires": 5000, "strands": 6000, "objects": 3600}
-DEFAULT_RENDERS = {"wires": 480, "strands": 2400, "objects": 1600}
+DEFAULT_STEPS = {"wires": 7500, "strands": 4000, "objects": 3600}
+DEFAULT_RENDERS = {"wires": 400, "strands": 600, "objects": 1200}
 _TAUGHT_BY = {"wires": {WIRE}, "strands": {WIRE, STRAND_LABEL}, "objects": set(OBJECT_LABELS)}
 _FINE_TUNING_RATES = {"wires": 0.6, "strands": 0.6, "objects": 0.3}
 

@@ -32,8 +32,9 @@ from training.scenes import first_training_seed
 
 _SEEN_PX = 7.0  # a strand shows if this many of its pixels are clear of the wire
 _UNSEEN_PX = 2.0
+_BLURRED_SHARE = 0.4
 _DECOY_ONE_IN = 25
-_STRUNG_PER_PHOTO = 12
+_STRUNG_PER_PHOTO = 6
 _PHOTO_PX = 1280
 
 
@@ -63,7 +64,9 @@ def _sample(stock: Stock, draws: bool, rng: Generator) -> list[np.ndarray] | Non
     pixels = _with_distraction(stock, rng) if stock.on_wire else stock.pixels
     strand = np.zeros(pixels.shape[:2], np.uint8) if stock.strand is None else stock.strand
     if draws:
-        if not (broken := with_strand(pixels, stock.wire, rng)):
+        # A lens blurs a strand on a thin wire until it looks nearly as thick as the wire.
+        width_px = rng.uniform(1.2, 3.4) if rng.random() < _BLURRED_SHARE else None
+        if not (broken := with_strand(pixels, stock.wire, rng, width_px=width_px)):
             return None
         pixels, strand = broken
     centre_xy = np.divide(STOCK_WH, 2) + rng.normal(0, [12, 1.5])
@@ -98,7 +101,7 @@ def task(catalogue: Catalogue, recipe: Recipe, segmenter: WireSegmenter) -> Task
     """Fine-tuning dwells on the false alarms that the starting weights raise."""
     network = recipe.network("strands")
     assert isinstance(network, PatchNet)
-    if not recipe.start and recipe.size == "published":
+    if not recipe.start:
         start_patchnet(network)
     taken, backdrops, photos = list[Stock](), list[Example](), list[Example]()
     for example in chain(wire_examples(catalogue, "train"), boxed_examples(catalogue, "train")):
@@ -137,4 +140,5 @@ def task(catalogue: Catalogue, recipe: Recipe, segmenter: WireSegmenter) -> Task
             if drawn := _sample(stock, draws, rng):
                 return drawn
 
-    return Task(network, sample, multi_task_loss, 32, 3e-3)
+    frozen = [network.stem, network.early[0], network.get_submodule("early.1.0")]
+    return Task(network, sample, multi_task_loss, 32, 3e-3, frozen)

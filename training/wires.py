@@ -74,7 +74,7 @@ def _sample(example: Example, near_xy: np.ndarray, rng: Generator) -> list[np.nd
     )
     if rng.random() < 0.25:
         image = recoloured(image, rng)
-    if rng.random() < 0.3:
+    if rng.random() < 0.4:
         BACKGROUND_DECOYS[rng.integers(len(BACKGROUND_DECOYS))](image, cv2.max(mask, unsure), rng)
     if rng.random() < (0.25 if mask.any() else 0.65):
         place = rng.uniform(0, 4) if rng.random() < 0.9 else rng.uniform(4, 5)

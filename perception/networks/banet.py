@@ -32,7 +32,7 @@ SLIM = Widths(16, ((1, 8, 1, 1), (3, 16, 2, 2), (4, 32, 3, 2)), (8, 16, 24))
 FAST = Widths(
     16, ((PLAIN, 24, 2, 2), (PLAIN, 32, 2, 2), (PLAIN, 64, 3, 2)), (16, 24, 48), (2, 2), False
 )
-SIZES = {"fast": FAST, "published": PUBLISHED, "slim": SLIM}
+SIZES = {"default": FAST, "published": PUBLISHED, "slim": SLIM}  # 0.1.0 shipped the last
 
 
 def _fusion(inputs: int, outputs: int, excites: bool, dilation: int = 1) -> nn.Sequential:

@@ -1,32 +1,18 @@
 """The multi-task patch classifier (Yan et al., Drones 7(9):574, 2023)."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from perception.networks.blocks import PLAIN, ConvNorm, Stage, inverted_stages, standardise
+from perception.networks.blocks import ConvNorm, Stage, inverted_stages, standardise
 
-
-@dataclass(frozen=True)
-class Widths:
-    stem: int
-    early: tuple[Stage, ...]  # down to a quarter of the patch's size
-    late: tuple[Stage, ...]
-    pool: type[nn.Module] = nn.AdaptiveAvgPool2d
-
-
-PUBLISHED = Widths(
-    32,
-    ((1, 16, 1, 1), (6, 24, 2, 2)),
-    ((6, 32, 2, 2), (6, 64, 2, 2), (6, 96, 2, 2), (6, 160, 2, 1), (6, 320, 2, 1)),
-)
-SLIM = Widths(32, PUBLISHED.early, PUBLISHED.late[:2])
-# The maximum, unlike the mean, is as high for a short stub as for a long strand.
-FAST = Widths(
-    16, ((PLAIN, 32, 2, 2),), ((PLAIN, 48, 3, 2), (PLAIN, 64, 3, 2)), nn.AdaptiveMaxPool2d
-)
-SIZES = {"fast": FAST, "published": PUBLISHED, "slim": SLIM}
+_EARLY: tuple[Stage, ...] = ((1, 16, 1, 1), (6, 24, 2, 2))
+PUBLISHED: tuple[Stage, ...] = (
+    (6, 32, 2, 2), (6, 64, 2, 2), (6, 96, 2, 2), (6, 160, 2, 1), (6, 320, 2, 1),
+)  # fmt: skip
+SLIM = PUBLISHED[:2]
+SIZES = {"default": SLIM, "published": PUBLISHED}
 
 
 class AtrousPyramid(nn.Module):
@@ -44,19 +30,17 @@ class AtrousPyramid(nn.Module):
 class PatchNet(nn.Module):
     """Says whether a wire-aligned patch shows a broken strand, and which pixels are the strand."""
 
-    def __init__(self, widths: Widths = FAST) -> None:
+    def __init__(self, late_stages: Sequence[Stage] = SLIM) -> None:
         super().__init__()
-        shared, last = widths.early[-1][1], widths.late[-1][1]
-        self.stem = ConvNorm(3, widths.stem, 3, 2, activation=nn.ReLU6)
-        self.early = nn.Sequential(*inverted_stages(widths.stem, widths.early))
-        self.segment = nn.Sequential(
-            ConvNorm(shared, 16, 3), AtrousPyramid(16, 8), nn.Conv2d(32, 2, 1)
-        )
-        self.join = nn.Conv2d(shared + 2, shared, 1, bias=False)
+        self.stem = ConvNorm(3, 32, 3, 2, activation=nn.ReLU6)
+        self.early = nn.Sequential(*inverted_stages(32, _EARLY))
+        self.segment = nn.Sequential(ConvNorm(24, 16, 3), AtrousPyramid(16, 8), nn.Conv2d(32, 2, 1))
+        self.join = nn.Conv2d(24 + 2, 24, 1, bias=False)
         nn.init.dirac_(self.join.weight)  # pretrained later stages start on the input they know
-        self.late = nn.Sequential(*inverted_stages(shared, widths.late))
+        self.late = nn.Sequential(*inverted_stages(24, late_stages))
+        last = late_stages[-1][1]
         self.classify = nn.Sequential(
-            ConvNorm(last, 4 * last), widths.pool(1), nn.Flatten(), nn.Linear(4 * last, 2)
+            ConvNorm(last, 4 * last), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4 * last, 2)
         )
 
     def forward(self, patches_bgr_nhwc: Tensor) -> tuple[Tensor, Tensor]:

@@ -31,8 +31,9 @@ def test_banet_as_published_has_the_authors_size():
     assert parameters == pytest.approx(216_000, rel=0.01)
 
 
-@pytest.mark.parametrize("size", networks.SIZES)
-@pytest.mark.parametrize("name", ["wires", "strands"])
+@pytest.mark.parametrize(
+    ("name", "size"), [(n, s) for n in ("wires", "strands") for s in networks.SIZES[n]]
+)
 def test_weights_of_every_released_size_load(tmp_path, name, size):
     state = networks.build(name, size).state_dict()
     save_file(state, path := tmp_path / "a.safetensors")
