@@ -20,7 +20,7 @@ _HINT_SCORE = 0.25
 _SAME_IOU = 0.45
 _SAME_CONTAINED = 0.85
 _VOTER_SHARE = 0.5
-_MAX_PER_CLASS = 100
+_MAX_PER_CLASS, _MOST_VOTERS = 60, 600
 
 
 class ObjectFinder:
@@ -92,16 +92,16 @@ def _distinct(
 ) -> list[tuple[float, np.ndarray]]:
     """Non-maximum suppression, in which the boxes that overlap the winner vote on its edges."""
     voters = np.flatnonzero(scores >= threshold * _VOTER_SHARE)
+    voters = voters[np.argsort(-scores[voters], kind="stable")[:_MOST_VOTERS]]
+    boxes_xyxy, scores, voters = boxes_xyxy[voters], scores[voters], np.arange(len(voters))
     left = voters[scores[voters] >= threshold]
     kept: list[tuple[float, np.ndarray]] = []
     while len(left) and len(kept) < _MAX_PER_CLASS:
         best = left[scores[left].argmax()]
         box, boxes = boxes_xyxy[best], boxes_xyxy[left]
-        agree = (iou(box, boxes_xyxy[voters]) > 0.6) & (
-            scores[voters] >= scores[best] * _VOTER_SHARE
-        )
+        agree = (iou(box, boxes_xyxy) > 0.6) & (scores[voters] >= scores[best] * _VOTER_SHARE)
         votes = scores[voters] * (agree | (voters == best))
-        kept.append((float(scores[best]), np.average(boxes_xyxy[voters], 0, votes)))
+        kept.append((float(scores[best]), votes @ boxes_xyxy / votes.sum()))
         inside = shared_area(box, boxes) >= _SAME_CONTAINED * np.minimum(area(box), area(boxes))
         left = left[(iou(box, boxes) < _SAME_IOU) & ~inside]
     return kept

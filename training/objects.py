@@ -21,8 +21,7 @@ from training.pretrained import start_fornet
 from training.recipe import Recipe
 from training.scenes import RENDERED, first_training_seed, rendered_examples
 
-LONG_SIDES_PX = (544, 640)  # the network's input for a web photo, and for a camera's whole frame
-_TRAINING_SIDES_PX = (448, 640)  # smaller, so that more of a photo fits in a crop
+LONG_SIDES_PX = (448, 640)  # the network's input for a web photo, and for a camera's whole frame
 _HEADROOM = 1.25  # pictures are kept this much larger, so that zooming in stays sharp
 _CROP_WH = (320, 256)
 _MAX_BOXES = 40
@@ -51,7 +50,7 @@ def _crop(
     size_wh = np.array(example.image.shape[1::-1])
     rendered = example.source == RENDERED
     octaves = rng.uniform(-0.35, 0.35) if rendered else rng.triangular(-1.2, -0.1, 0.7)
-    scale = _TRAINING_SIDES_PX[rendered] / size_wh.max() * 2**octaves
+    scale = LONG_SIDES_PX[rendered] / size_wh.max() * 2**octaves
     centre_xy = rng.uniform(0, size_wh)
     if at_xy is not None:
         centre_xy = at_xy + rng.uniform(-0.3, 0.3, 2) * crop_wh / scale

@@ -17,7 +17,8 @@ _FEWEST_TRUTHS = 10
 def best_threshold(results: Sequence[PhotoResult], label: str) -> float | None:
     """The best mean IoU for wire. For the rest, the middle of the range with the best F1.
 
-    A defect's false alarms count twice, since nearly every photo of a flight shows no defect.
+    A defect's false box counts twice in a photo without that defect, as nearly all of a flight's
+    are, and half in a photo with it, where it sends nobody up a tower in vain.
     None where the photos hold too few examples to choose by.
     """
     if label == "wire":
@@ -28,6 +29,9 @@ def best_threshold(results: Sequence[PhotoResult], label: str) -> float | None:
     matches = [result.matches[label] for result in results if label in result.matches]
     if (truths := sum(each.truths for each in matches)) < _FEWEST_TRUTHS:
         return None
-    right, wrong = np.array([right_and_wrong(matches, level).sum(0) for level in _LEVELS]).T
-    f1 = 2 * right / (right + truths + wrong * (2 if label in DEFECT_LABELS else 1))
+    right, wrong = np.array([right_and_wrong(matches, level) for level in _LEVELS]).transpose(
+        2, 0, 1
+    )
+    costs = [(0.5 if each.truths else 2) if label in DEFECT_LABELS else 1 for each in matches]
+    f1 = 2 * right.sum(1) / (right.sum(1) + truths + wrong @ costs)
     return round(float(np.median(_LEVELS[f1 >= f1.max() - _NEAR_BEST])), 3)

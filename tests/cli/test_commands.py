@@ -66,7 +66,7 @@ def test_with_no_autopilot_it_says_how_to_connect_or_simulate(tmp_path):
 
 def test_detect_writes_json_masks_and_drawings_and_names_a_bad_photo(tmp_path):
     (photos := tmp_path / "photos").mkdir()
-    example = rendered_examples(FIRST_SEED["val"], 1, (), 1200)[0]
+    example = max(rendered_examples(FIRST_SEED["val"], 2, (), 1200), key=lambda e: e.mask.sum())
     cv2.imwrite(str(photos / "line.JPG"), example.image)
     (photos / "broken.jpg").write_text("no picture")
     done = inspect("detect", photos, "--json", "--masks", tmp_path / "m", "--draw", tmp_path / "d")

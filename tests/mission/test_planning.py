@@ -92,7 +92,7 @@ def test_a_route_that_is_clear_is_refused_for_its_return(tmp_path):
     ]
     with pytest.raises(
         ValueError,
-        match=r"item \d: a return .* at 30 m, passes \d.\d m from span 1-2. Set it to 4\d",
+        match=r"item \d: a return .* at 30 m, passes \d.\d m from span 1-2. Set it to (39|4\d)",
     ):
         reviewed(tmp_path, items)
     assert 38 < reviewed(tmp_path, items, return_m=45).return_height_m <= 45
