@@ -1,5 +1,6 @@
 """The `inspect` command. Each subcommand imports what it needs when it runs."""
 
+import os
 import signal
 import sqlite3
 import sys
@@ -53,6 +54,7 @@ def _fail(message: object, status: int) -> NoReturn:
 
 def main() -> None:
     """Readers refuse bad input with ValueError, which is exit status 2. Other failures are 1."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for tiny matrices, threads only spin
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     try:

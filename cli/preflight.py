@@ -29,7 +29,7 @@ def preflight(
     weights: options.Weights = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Say go or no-go, with reasons. It sends no command and changes no parameter."""
+    """Say go or no-go, with reasons. It sends no flight command and changes no parameter."""
     import asyncio
 
     from cli.cockpit import check_lines

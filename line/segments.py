@@ -20,8 +20,10 @@ def raised(places: ArrayLike, altitudes_amsl_m: ArrayLike) -> Array:
 def to_segment(places: Places, starts: Places, ends: Places) -> tuple[Array, Array]:
     """The distance, and how far along the segment its nearest point is, from 0 to 1."""
     step, offset = ends - starts, places - starts
-    share = np.clip((offset * (step.conj() / (np.abs(step) ** 2 + 1e-12))).real, 0, 1)
-    return np.abs(offset - share * step), share
+    scale = step / (step.real**2 + step.imag**2 + 1e-12)
+    east, north = offset.real, offset.imag  # real arithmetic is far faster than complex
+    share = np.minimum(np.maximum(east * scale.real + north * scale.imag, 0), 1)
+    return np.sqrt((east - share * step.real) ** 2 + (north - share * step.imag) ** 2), share
 
 
 def _is_left(places: Places, starts: Places, ends: Places) -> NDArray[np.bool_]:

@@ -112,6 +112,7 @@ def return_climb(
     The returns from one part of a leg sweep a triangle. `clearances_m` are from walls and ground.
     """
     starts, ends, seqs = _parts(legs, _PART_LENGTH_M, _PART_RISE_M)
+    walls = walls.near(np.vstack([starts, ends, destinations_enu_m]), clearances_m[0])
     lowest_m, climbs = np.minimum(starts[:, 2], ends[:, 2]), []
     middles, halves_m = flat(starts + ends) / 2, np.abs(flat(ends - starts)) / 2
     away_m = np.abs(middles[:, None] - flat(destinations_enu_m))

@@ -10,7 +10,7 @@ import numpy as np
 from line.geodesy import Array
 from mission.clearance import Approach, closest_approach, lowest_over_terrain, return_climb
 from mission.ground_model import Ground
-from mission.legs import Leg, cut_corners, expected_durations_s, legs_of
+from mission.legs import Leg, cut_corners, ends_enu_m, expected_durations_s, legs_of
 from mission.route import ENDINGS, MOVES, Command, Route
 from mission.settings import Limits
 from mission.shots import ShotPlan, plan_shots
@@ -21,7 +21,7 @@ MAX_ROUTE_M = 300_000
 STOCK_RETURN_HEIGHT_M, STOCK_ACCEPTANCE_RADIUS_M = 30.0, 10.0
 _WARN_SPEED_M_S = 15
 _TIGHT_RADIUS_M = 2
-_LINE_WITHIN_M = 500
+_USUALLY_WITHIN_M, _LINE_WITHIN_M = 50, 500
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,10 @@ def _checked_clearance(route: Route, legs: list[Leg], walls: Walls, limits: Limi
                 f"{gaps_m.min():.1f} m from {walls.names[gaps_m.argmin()]}, inside the clearance "
                 f"of {limits.clearance_m:g} m. Move it."
             )
-    closest = closest_approach(legs, walls)
+    near = walls.near(np.vstack(ends_enu_m(legs)), _USUALLY_WITHIN_M)
+    closest = closest_approach(legs, near if len(near.names) else walls)
+    if closest.distance_m > _USUALLY_WITHIN_M:
+        closest = closest_approach(legs, walls)
     if closest.distance_m > _LINE_WITHIN_M:
         raise ValueError(
             f"{route.path}: never comes within {_LINE_WITHIN_M} m of its line. Check that the line "

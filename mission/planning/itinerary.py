@@ -11,7 +11,7 @@ from line.model import Line, Wire
 from line.segments import flat
 from line.terrain import TerrainFile
 from mission.ground_model import Ground
-from mission.planning.optics import SIDES, Optics, Pass
+from mission.planning.optics import LEFT, RIGHT, SIDES, Optics, Pass
 from mission.planning.tour import SpanTour, Stop, tower_stops
 from mission.settings import Settings
 from mission.walls import Walls
@@ -40,10 +40,7 @@ class Itinerary:
             self._wires[wire.span.id].append(wire)
         self.tour, self.tower = cache(self._tour), cache(self._tower)
         self.span, self._air = cache(lambda *key: self.tour(*key).stops()), cache(self._span_air)
-        self._passes = [
-            {side: self.optics.passes(span, side, self._inspected(n)) for side in SIDES}
-            for n, span in enumerate(line.spans)
-        ]
+        self._passes = [self._either_side(n) for n in range(len(line.spans))]
         self.two_sided = [n for n, each in enumerate(self._passes) if not all(each.values())]
         for index in self.two_sided:
             self._passes[index] = self._shared_out(index)
@@ -55,6 +52,22 @@ class Itinerary:
             for n, wire in enumerate(held)
             if wire.kind == "conductor" or self.settings.line.inspect_shield_wire
         ]
+
+    def _either_side(self, index: int) -> dict[int, list[Pass]]:
+        """Where one pass shows all the wires of even towers, it does from the other side too."""
+        span, wires = self.line.spans[index], self._inspected(index)
+        left = self.optics.passes(span, LEFT, wires)
+        places = [
+            {(held.offset_m, held.height_agl_m) for held in end.attachments}
+            for end in (span.start, span.end)
+        ]
+        is_even = all(
+            (-offset_m, height_m) in each for each in places for offset_m, height_m in each
+        )
+        return {
+            LEFT: left,
+            RIGHT: left if is_even and len(left) == 1 else self.optics.passes(span, RIGHT, wires),
+        }
 
     def _shared_out(self, index: int) -> dict[int, list[Pass]]:
         """Each side takes the wires that are nearer to it, and the left those in the middle."""

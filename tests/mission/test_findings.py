@@ -246,6 +246,5 @@ def test_findings_are_placed_although_the_sag_is_a_fifth_off(gnss_m):
             errors_m.append(error_m(line.frame, found, target))
             held.append(errors_m[-1] <= found.error_radius_m)
             spans.append((found.number, found.asset) == (1, wire.span.id))
-    print(np.mean(held), np.quantile(errors_m, [0.5, 0.95]), np.mean(spans))
     assert np.mean(held) >= 0.9
     assert gnss_m[0] > 1 or (np.quantile(errors_m, 0.95) <= 1 and all(spans))

@@ -16,6 +16,7 @@ from sim.scene import FIRST_SEED
 from training.catalogue import Catalogue
 from training.evaluate import assess, examples
 from training.metrics import ALL_REAL, all_rows
+from training.planted import PLANTED
 from training.scenes import rendered_examples
 
 
@@ -42,11 +43,12 @@ print([name for name in sys.modules if name.startswith(("torch", "openvino_telem
 
 
 def test_real_validation_photos_keep_their_scores(shared, pipeline):
-    results = [assess(pipeline, e)[0] for e in examples(Catalogue(shared / "data"), "val", 0)]
+    real = (e for e in examples(Catalogue(shared / "data"), "val", 0) if e.source not in PLANTED)
+    results = [assess(pipeline, example)[0] for example in real]
     figures = {
         (row.label, row.source): row.figures for row in all_rows(results, pipeline.thresholds)
     }
-    assert figures["wire", "wires/pldu"]["IoU"].value >= 0.6
+    assert figures["wire", "wires/pldu"]["IoU"].value >= 0.65
     for label in ("insulator", "bird_nest"):
         assert figures[label, ALL_REAL]["precision"].value >= 0.5
         assert figures[label, ALL_REAL]["recall"].value >= 0.5

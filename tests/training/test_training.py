@@ -167,7 +167,7 @@ def test_trained_and_exported_weights_run_in_detect(data, tmp_path):
     run, weights = tmp_path / "run", tmp_path / "weights"
     for arguments in (
         ["train", "--data", data, "--out", run, "--steps", 2, "--renders", 3],
-        ["export", run, "--data", data, "--out", weights, "--renders", 1],
+        ["export", run, "--data", data, "--out", weights, "--renders", 0],
         [
             "eval",
             "--data",
