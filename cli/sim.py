@@ -45,9 +45,8 @@ def sim(
     import tempfile
     import time
     from contextlib import ExitStack, closing, suppress
-    from dataclasses import astuple
 
-    from cli.simulation import params_for, rendered_world
+    from cli.simulation import home_for, params_for, rendered_world
     from mission.settings import load_settings
     from sim.autopilot import Autopilot
     from sim.camera import CameraServer, folder_pictures
@@ -60,10 +59,7 @@ def sim(
     settings = load_settings(config)
     planned = options.open_route(route, towers, options.open_site(settings, {}))
     params = ({} if stock else params_for(planned, settings)) | dict(map(_parameter, param or []))
-    latitude, longitude, altitude = (
-        options.place_of(launch, "--launch") if launch else astuple(planned.home)
-    )
-    home = latitude, longitude, planned.home.altitude_amsl_m if altitude is None else altitude
+    home = home_for(planned, options.place_of(launch, "--launch") if launch else None)
     picture = (
         folder_pictures(photos)
         if photos

@@ -51,6 +51,14 @@ def rendered_world(route: Route, settings: Settings, seed: int, truth: Path) -> 
     return rendered_pictures(scene.solids, route.frame, ground_enu_m, optics, seed, seen.add)
 
 
+def home_for(
+    route: Route, launch: tuple[float, float, float | None] | None
+) -> tuple[float, float, float]:
+    """The plan's launch point stands in for whatever is not given."""
+    latitude, longitude, altitude = launch or astuple(route.home)
+    return latitude, longitude, route.home.altitude_amsl_m if altitude is None else altitude
+
+
 def params_for(route: Route, settings: Settings) -> dict[str, float]:
     """Those of an aircraft that is set up as the settings and the plan say."""
     return INSPECTION_PARAMS | {
@@ -104,8 +112,7 @@ def simulated(
             zmq_url = zmq.url
         stack.enter_context(receiving(Receiver(GroundStore(folder / "sim" / "ground"), listeners)))
         radio = stack.enter_context(closing(Radio(port, loss, seed)))
-        latitude, longitude, altitude = launch or astuple(route.home)
-        home = latitude, longitude, route.home.altitude_amsl_m if altitude is None else altitude
+        home = home_for(route, launch)
         params = params_for(route, settings) if params is None else params
         autopilot = Autopilot(home, port := free_udp_port(), radio.port, speed, seed, params)
         autopilot.start()

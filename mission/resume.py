@@ -13,6 +13,8 @@ from mission.route import (
     DEFAULT_SPEED_M_S,
     ENDINGS,
     MOVES,
+    PAUSE_S,
+    SETTLE_S,
     Command,
     Frame,
     Home,
@@ -28,8 +30,6 @@ from mission.settings import Limits
 from mission.shots import Shot, plan_shots, shot_key
 from mission.walls import Walls
 from mission.ways import Airspace
-
-_PAUSE_S, _SETTLE_S = 1.0, 2.0
 
 
 def unfinished(
@@ -56,14 +56,14 @@ def resumed(whole: Route, first: Shot, home: Home, limits: Limits) -> Route:
     arrival = replace(
         items[start_seq],
         command=Command.WAYPOINT,
-        params=(_SETTLE_S, 1, 0, *items[start_seq].params[3:]),
+        params=(SETTLE_S, 1, 0, *items[start_seq].params[3:]),
     )
     if first.leg:
         kept_from, leg = first.leg.seq, first.leg
         share = np.linalg.norm(first.place_en_m - leg.start_enu_m[:2]) / leg.level_length_m
         start_enu_m = leg.start_enu_m + share * (leg.end_enu_m - leg.start_enu_m)
         yaw_deg = items[leg.seq].params[3] if items[leg.seq].command == Command.WAYPOINT else np.nan
-        arrival = stop(whole.frame.to_geodetic(start_enu_m), _SETTLE_S, yaw_deg)
+        arrival = stop(whole.frame.to_geodetic(start_enu_m), SETTLE_S, yaw_deg)
     kept_to = _end_of_work(whole)
     end_seq = max((seq for seq in stops if seq < kept_to), default=start_seq)
 
@@ -78,7 +78,7 @@ def resumed(whole: Route, first: Shot, home: Home, limits: Limits) -> Route:
     def via(corners: list[Array]) -> list[Item]:
         return [
             speed(DEFAULT_SPEED_M_S),
-            *(stop(whole.frame.to_geodetic(each), _PAUSE_S) for each in corners),
+            *(stop(whole.frame.to_geodetic(each), PAUSE_S) for each in corners),
         ]
 
     def restored(*commands: Collection[Command]) -> list[Item]:
@@ -126,10 +126,7 @@ def _in_amsl(route: Route, item: Item) -> Item:
 
 def _end_of_work(route: Route) -> int:
     """The first item that only leads home."""
-    plan = plan_shots(route)
-    last_seq = max(
-        [shot.due_seq for shot in plan.shots] + [series.stop_seq - 1 for series in plan.series]
-    )
+    last_seq = plan_shots(route).last_seq
     moving = {leg.seq for leg in legs_of(route) if leg.length_m > 0.01}
     ends = (
         n

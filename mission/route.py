@@ -81,6 +81,7 @@ AIMS = frozenset(
 )
 _YAW_LOCK_FLAG = 16
 _STOP_RADIUS_M = 1.0
+PAUSE_S, SETTLE_S = 1.0, 2.0  # holds at a stop: in passing, and before a photo
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,12 @@ class ShotPlan:
     def expected(self) -> int:
         return len(self.shots) + sum(series.expected for series in self.series)
 
+    @property
+    def last_seq(self) -> int:
+        """The last item during which a photo is taken."""
+        seqs = [shot.due_seq for shot in self.shots] + [each.stop_seq - 1 for each in self.series]
+        return max(seqs, default=0)
+
 
 def _fires_once(item: Item) -> bool:
     return (

@@ -28,9 +28,7 @@ _LANDING_S, _DESCENT_M_S = 30.0, 1.0
 
 def _breaks(route: Route, plan: ShotPlan) -> list[int]:
     """The items at which a tower is done or, without stills of towers, each waypoint."""
-    last_seq = max(
-        [s.due_seq for s in plan.shots] + [s.stop_seq - 1 for s in plan.series], default=0
-    )
+    last_seq = plan.last_seq
     stills, seqs = [shot for shot in plan.shots if not shot.leg], list(route.stops_enu_m)
     if route.line and stills:
         has_passes = len(stills) < len(plan.shots)

@@ -92,7 +92,8 @@ def _serve(folder: Path, pipeline: "Pipeline", weights_id: str, parent: Connecti
 
 class Worker:
     def __init__(self, weights: Path) -> None:
-        self._weights, self._folder = weights, list[Path]()
+        self._weights = weights
+        self._folder: Path | None = None
         self._deaths = 0
         self._processed = 0
         self._start()
@@ -104,8 +105,8 @@ class Worker:
         self._process.start()
         theirs.close()
         self._is_ready = False
-        for folder in self._folder:
-            self._send(folder)
+        if self._folder:
+            self._send(self._folder)
 
     def _send(self, order: bytes | Path) -> None:
         with suppress(ConnectionError):  # a dead worker is noticed by whoever waits for it
@@ -132,7 +133,7 @@ class Worker:
         return trial
 
     def serve(self, folder: Path) -> None:
-        self._folder = [folder]
+        self._folder = folder
         self._send(folder)
 
     def tend(self, processed: int) -> bool:

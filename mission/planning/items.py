@@ -7,10 +7,9 @@ import numpy as np
 
 from line.geodesy import LocalFrame
 from mission.planning.tour import Stop
-from mission.route import Command, Item, action, speed, stop
+from mission.route import PAUSE_S, SETTLE_S, Command, Item, action, speed, stop
 from mission.settings import Settings
 
-_SETTLE_S, _PAUSE_S = 2.0, 1.0
 _TAKE_CONTROL, _LEAVE_AS_IS = -2, -1
 _LEVELLED = 12  # the gimbal's roll and pitch are from the horizon, and its yaw follows the nose
 
@@ -42,7 +41,7 @@ def items_for(stops: Sequence[Stop], frame: LocalFrame, settings: Settings) -> l
                 action(Command.GIMBAL_PITCH_YAW, -depression_deg, 0, math.nan, math.nan, _LEVELLED)
             )
         items.append(
-            stop(place, _SETTLE_S if each.takes_still or each.spacing_m else _PAUSE_S, yaw_deg)
+            stop(place, SETTLE_S if each.takes_still or each.spacing_m else PAUSE_S, yaw_deg)
         )
         if each.takes_still:
             items.append(action(Command.START_CAPTURE, 0, 0, 1))

@@ -16,8 +16,11 @@ class Sortie:
     checked: Review
     side: int
     launch_is_given: bool
-    duration_s: float
     warnings: list[str]
+
+    @property
+    def duration_s(self) -> float:
+        return float(self.checked.durations_s.sum())
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,5 @@ class Draft:
             replace(checked, route=route),
             self.side,
             self.launch_is_given,
-            self.duration_s,
             warnings + gaps,
         )
